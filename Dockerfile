@@ -12,7 +12,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates
   && install -d -o node -g node /data && ln -s /app/dist/cli/main.js /usr/local/bin/tailrace
 COPY --from=build /app/node_modules /app/node_modules
 COPY --from=build --chmod=755 /app/dist /app/dist
-COPY package.json LICENSE /app/
+COPY package.json tailrace.schema.json LICENSE /app/
 COPY assets /app/assets
 # The image's user `node`, by number so that Kubernetes can tell that it is not root.
 USER 1000:1000

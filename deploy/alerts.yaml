@@ -8,20 +8,20 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "{{ $labels.instance }} does not answer. The last line of its log has the cause." }
       - alert: TailraceNoWriter
-        expr: min by (pipeline) (tailrace_state{state="standby"}) == 1
+        expr: min by (pipeline, sink) (tailrace_state{state="standby"}) == 1
         for: 5m
         labels: { severity: critical }
-        annotations: { summary: "Every process of {{ $labels.pipeline }} is standing by." }
+        annotations: { summary: "Every process that could write {{ $labels.sink }} is standing by." }
       - alert: TailraceBehind
         expr: tailrace_lag_seconds > tailrace_lag_allowed_seconds
         for: 10m
         labels: { severity: warning }
-        annotations: { summary: "{{ $labels.pipeline }} is {{ $value | humanizeDuration }} behind its source." }
+        annotations: { summary: "{{ $labels.instance }} is {{ $value | humanizeDuration }} behind its source." }
       - alert: TailraceRetrying
         expr: tailrace_state{state="retrying"} == 1
         for: 5m
         labels: { severity: warning }
-        annotations: { summary: "{{ $labels.pipeline }} keeps failing. Its status page has the error." }
+        annotations: { summary: "{{ $labels.instance }} keeps failing. Its status page has the error." }
       - alert: TailraceTableBlocked
         expr: tailrace_table_phase{phase="blocked"} == 1
         for: 1m
@@ -42,4 +42,4 @@ groups:
         expr: tailrace_source_retained_bytes > 10e9
         for: 10m
         labels: { severity: warning }
-        annotations: { summary: "The source keeps {{ $value | humanize }}B of log for {{ $labels.pipeline }}." }
+        annotations: { summary: "The source keeps {{ $value | humanize }}B of log for {{ $labels.instance }}." }

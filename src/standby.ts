@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileHasWriter, filePathOf, loadPresence } from './adapters.ts';
 import type { PipelineConfig } from './config/config.ts';
-import { isTransient } from './engine/retry-policy.ts';
-import { isOvertaken, UsageError } from './model/errors.ts';
+import { backoffMs, isTransient } from './engine/retry-policy.ts';
+import { CheckFailedError, isOvertaken, UsageError } from './model/errors.ts';
 import type { Presence } from './model/presence.ts';
 import type { Waiting } from './model/sink.ts';
 
@@ -22,14 +22,33 @@ export async function inTurn(config: PipelineConfig, waiting: Waiting, run: () =
   const isFree = path ? async () => !(await fileHasWriter(path)) : presence && (() => staysFree(presence, signal));
   if (!isFree) throw new UsageError('A standby cannot watch this kind of pipeline.', 'Leave --standby out.');
 
-  signal.addEventListener('abort', () => presence?.close(), { once: true });
-  while (await awaitTurn(isFree, waiting)) {
+  const leave = (): void => presence?.close();
+  signal.addEventListener('abort', leave);
+  try {
+    while (await awaitTurn(isFree, waiting)) {
+      try {
+        return await whilePresent(presence, () => throughOutage(run, waiting));
+      } catch (error) {
+        if (!isOvertaken(error)) throw error;
+        observer.log('warn', 'Another process has taken over this pipeline.');
+        await pause(GRACE_MS, signal);
+      }
+    }
+  } finally {
+    signal.removeEventListener('abort', leave);
+    leave();
+  }
+}
+
+/** An outage fails the check at a start, where someone is watching. A takeover has nobody, and often comes with one. */
+async function throughOutage(run: () => Promise<void>, { signal, observer }: Waiting): Promise<void> {
+  for (let failures = 0; !signal.aborted; await pause(backoffMs(failures++), signal)) {
     try {
-      return await whilePresent(presence, run);
+      return await run();
     } catch (error) {
-      if (!isOvertaken(error)) throw error;
-      observer.log('warn', 'Another process has taken over this pipeline.');
-      await pause(GRACE_MS, signal);
+      if (!(error instanceof CheckFailedError && error.mayPass)) throw error;
+      const [{ message, code = error.code, fix }] = error.obstacles;
+      observer.log('warn', `${message} Trying again.`, { code, ...(fix && { fix }) });
     }
   }
 }

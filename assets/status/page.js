@@ -93,6 +93,7 @@ function showState(state) {
 function show({ tables, schemaChanges, samples, lastFailure, ...report }) {
   showState(report.state);
   setText('#name', report.name);
+  setText('#ends', `${report.source} → ${report.sink}`);
   setText('#lag', scaled(report.lagMs, { ms: 1, s: 1000, min: 60_000, h: 3_600_000 }));
   setText('#changes', count(report.changes));
   setText('#retained', scaled(report.retainedBytes, { B: 1, kB: 1e3, MB: 1e6, GB: 1e9 }));

@@ -34,7 +34,12 @@ export async function preflight(ends: Ends): Promise<Preflight> {
   ofSink.push(...checkLogOnly(ends));
   if (saved) ofSink.push(...checkAgainstSaved(ends, saved));
   await orObstacle(ofSink, async () => ofSink.push(...(await checkTables(ends, catalog))));
-  return { findings: [...ofSource, ...ofSink], catalog, underWay: saved !== undefined };
+  return { findings: [...ofSource, ...ofSink].map(markIfTransient), catalog, underWay: saved !== undefined };
+}
+
+function markIfTransient(finding: Finding): Finding {
+  const { code, message } = finding;
+  return code && isTransient(new TailraceError(code, message)) ? { ...finding, transient: true } : finding;
 }
 
 /** A pattern for tables that the pipeline has had is no typing error, and the other tables must be able to resume. */
@@ -58,8 +63,7 @@ async function orObstacle<T>(findings: Finding[], step: () => Promise<T>): Promi
   } catch (error) {
     if (!(error instanceof TailraceError)) throw error;
     const explained = findings.some(({ level }) => level === 'obstacle');
-    const { message, fix } = error;
-    if (!explained) findings.push({ level: 'obstacle', message, fix, ...(isTransient(error) && { transient: true }) });
+    if (!explained) findings.push({ level: 'obstacle', message: error.message, fix: error.fix, code: error.code });
     return undefined;
   }
 }

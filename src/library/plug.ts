@@ -14,7 +14,7 @@ export interface ChangeSink<Tables = AnyTables> {
   /** The same at each start, and different for each pipeline of a source. Without one, nothing stays on the source. */
   readonly id: string | undefined;
   /** The state of the last commit, if there was one. */
-  load(): Promise<string | undefined>;
+  load(): Promise<string | null | undefined>;
   /** In log order. Nothing of it may last before `commit`. */
   write(runs: readonly ChangeRun<Tables>[]): Promise<void>;
   /** Comes between source transactions, and now and then with no write before it. */
@@ -43,7 +43,7 @@ class PluggedSink implements Sink {
   }
 
   async readState(): Promise<PipelineState | undefined> {
-    const text = await this.#sink.load();
+    const text = await this.#load();
     return text === undefined ? undefined : parseState(text);
   }
 
@@ -71,12 +71,17 @@ class PluggedSink implements Sink {
   }
 
   async drop(): Promise<boolean> {
-    const hadState = (await this.#sink.load()) !== undefined;
+    const hadState = (await this.#load()) !== undefined;
     await this.#sink.forget();
     return hadState;
   }
 
   async close(): Promise<void> {}
+
+  /** Most stores give null for a missing key. */
+  async #load(): Promise<string | undefined> {
+    return (await this.#sink.load()) ?? undefined;
+  }
 }
 
 function parseState(text: string): PipelineState {

@@ -7,6 +7,8 @@ export interface Finding {
   /** The SQL, setting or option that removes it. */
   readonly fix?: string;
   readonly table?: TableName;
+  /** That of the failure which showed it, if one did. */
+  readonly code?: string;
   /** It is a failure that may pass by itself. */
   readonly transient?: boolean;
   /** The one of the selection's patterns that matches no table, if that is what was found. */
@@ -48,6 +50,11 @@ export class CheckFailedError extends UsageError {
   constructor(obstacles: readonly Finding[]) {
     super(obstacles.map(describeFinding).join('\n'));
     this.obstacles = obstacles;
+  }
+
+  /** Whether nothing but an outage is in the way. */
+  get mayPass(): boolean {
+    return this.obstacles.every(({ transient }) => transient);
   }
 }
 

@@ -15,8 +15,8 @@ export function metricsOf(monitor: Monitor): Registry {
   const gauge = (name: string, help: string, ...labels: string[]): Gauge => new Gauge(about(name, help, labels));
   const counter = (name: string, help: string, ...labels: string[]): Counter => new Counter(about(name, help, labels));
 
-  const states = gauge('state', 'One for the state that this process is in.', 'state');
-  for (const state of STATES) states.set({ state }, Number(state === current));
+  const states = gauge('state', 'One for the state that this process is in.', 'state', 'sink');
+  for (const state of STATES) states.set({ state, sink: monitor.sink }, Number(state === current));
   gauge('resident_memory_bytes', "The process's resident memory.").set(process.memoryUsage.rss());
   const errors = counter('errors_total', 'Failures that were retried or waited out.', 'code');
   for (const [code, count] of monitor.failuresByCode) errors.inc({ code }, count);

@@ -1,3 +1,5 @@
+import { resolve } from 'node:path';
+import { filePathOf } from '../adapters.ts';
 import type { PipelineConfig } from '../config/config.ts';
 import type { Observer, Progress } from '../model/progress.ts';
 
@@ -27,6 +29,8 @@ const LAG_ALLOWED_MS = 60_000;
 /** Keeps what a pipeline tells its observer. It asks the sink nothing, so watching keeps no warehouse awake. */
 export class Monitor implements Observer {
   readonly name: string;
+  readonly source: string;
+  readonly sink: string;
   readonly lagAllowedMs: number;
   readonly samples: Sample[] = [];
   latest: Progress | undefined;
@@ -39,8 +43,12 @@ export class Monitor implements Observer {
   #sampled = { atMs: Date.now(), changes: 0, copiedRows: 0 };
   #measureAtMs = 0;
 
-  constructor({ name, commitIntervalMs = 0 }: Pick<PipelineConfig, 'name' | 'commitIntervalMs'>) {
+  constructor(config: PipelineConfig) {
+    const { name, source, sink, commitIntervalMs = 0 } = config;
+    const path = filePathOf(config);
     this.name = name;
+    this.source = addressOf(source);
+    this.sink = path === undefined ? addressOf(new URL(sink)) : `${sink.split(':')[0]}:${resolve(path)}`;
     this.lagAllowedMs = LAG_ALLOWED_MS + commitIntervalMs;
   }
 
@@ -55,7 +63,9 @@ export class Monitor implements Observer {
     return this.latest.lagMs > this.lagAllowedMs ? 'behind' : 'streaming';
   }
 
-  log(_level: 'info' | 'warn', message: string, { code, fix, role }: Record<string, string | number> = {}): void {
+  log(_level: 'info' | 'warn', message: string, fields: Record<string, string | number> = {}): void {
+    const { code, fix, role, passed } = fields;
+    if (passed && passed === this.lastFailure?.code) this.#failing = false;
     if (role) {
       this.#standby = role === 'standby';
       this.#failing = false;
@@ -97,4 +107,9 @@ export class Monitor implements Observer {
     this.retainedBytes = await progress.retainedBytes().catch(() => undefined);
     this.#measureAtMs = Date.now() + MEASURE_LOG_MS;
   }
+}
+
+/** With no user, password or parameter. */
+function addressOf({ protocol, host, pathname }: URL): string {
+  return `${protocol}${host && `//${host}`}${pathname}`;
 }

@@ -5,7 +5,7 @@ const SCHEMA_CHANGES_SHOWN = 20;
 
 /** What the page shows. Each field is picked by name, since a table's state also holds keys and defaults. */
 export function reportOf(monitor: Monitor): object {
-  const { name, state, latest, retainedBytes, lastFailure, samples } = monitor;
+  const { name, source, sink, state, latest, retainedBytes, lastFailure, samples } = monitor;
   const states = [...(latest?.tables ?? [])];
   const tables = states.map(([id, { table, phase, reason, copy }]) => ({
     table: tableLabel(table),
@@ -23,6 +23,8 @@ export function reportOf(monitor: Monitor): object {
   const { positionLabel: position, lagMs, changes, copiedRows } = latest ?? {};
   return {
     name,
+    source,
+    sink,
     state,
     position,
     lagMs,

@@ -129,7 +129,7 @@ describe.each(SOURCES)('%s', (kind) => {
 
   test.runIf(kind === 'mysql')("a program's sink that fails a commit gets those changes again", async () => {
     const { rig, input } = await shop();
-    let [saved, written, failing] = [{ state: undefined, ids: [] }, [], false];
+    let [saved, written, failing] = [{ state: null, ids: [] }, [], false];
     const config = plugSink(input, {
       id: 'test',
       load: async () => saved.state,

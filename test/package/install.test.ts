@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
@@ -72,6 +72,8 @@ test('the package from npm pack runs when installed elsewhere', SLOW, async () =
   const folder = copyOfCheckout();
   symlinkSync(join(CHECKOUT, 'node_modules'), join(folder, 'node_modules'));
   await run(folder, 'npm', 'pack');
+  // `npm link` points at this file, and each build makes it anew.
+  expect(statSync(join(folder, 'dist/cli/main.js')).mode & 0o100).toBe(0o100);
   await expectWorkingInstall(join(folder, `tailrace-${VERSION}.tgz`));
 });
 

@@ -6,6 +6,7 @@ import { startCommand, tailrace } from '../support/command.ts';
 import { firstOf } from '../support/long.ts';
 import { useServers } from '../support/rig.ts';
 import { findSuitable } from '../support/servers/install.ts';
+import { startProxy } from '../support/servers/proxy.ts';
 
 const servers = useServers();
 const NAME = '<script>document.title="x"</script>\\';
@@ -48,12 +49,14 @@ test('the page and the metrics follow a pipeline, keep names as text, and hold n
   await expect
     .poll(() => page.locator('#tables td').allTextContents())
     .toEqual([`${database}.${NAME}`, 'live', '2', '1', '']);
+  await text('#ends').toBe(`mysql://127.0.0.1:${servers.mysql.port}/${database} → ${rig.parts.sinkUrl}`);
   await text('#history').toContain('<b>');
   await text('#retained').toMatch(/^[\d.]+ k?B$/);
   expect(await page.locator('body script, body b').count()).toBe(0);
   expect(await page.locator('canvas').count()).toBe(2);
   const metrics = await read('metrics');
   expect(metrics).toContain(`schema="${database}",table=${JSON.stringify(NAME)},pipeline="default"} 2\n`);
+  expect(metrics).toContain(`tailrace_state{state="streaming",sink="${rig.parts.sinkUrl}",pipeline="default"} 1\n`);
   const rules = readFileSync(new URL('../../deploy/alerts.yaml', import.meta.url), 'utf8');
   for (const name of rules.match(/tailrace_\w+/g)) expect(metrics).toContain(`# TYPE ${name} `);
 
@@ -110,4 +113,30 @@ test.each(
   await rig.awaitEqual('t');
   await expect.poll(() => read('metrics')).toMatch(/^tailrace_source_retained_bytes\S* \d+$/m);
   expect(await command.end('SIGTERM')).toMatchObject({ status: 0 });
+});
+
+test('a standby that takes over in an outage waits for the source, and repeats no line', async () => {
+  const rig = await servers.rig('jsonl');
+  await rig.source('CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)');
+  const proxy = await startProxy(servers.mysql.port);
+  onTestFinished(() => proxy.stop());
+  const source = new URL(rig.parts.sourceUrl);
+  source.port = String(proxy.port);
+  const first = rig.start();
+  await rig.awaitEqual('t');
+  const { command, read } = await startServing(['run', source.href, rig.parts.sinkUrl, '--standby']);
+  await expect.poll(() => read('readyz')).toBe('standby\n');
+
+  proxy.refuse();
+  await first.stop();
+  await rig.source('INSERT INTO t VALUES (2)');
+  await expect.poll(() => read('readyz')).toBe('retrying\n');
+  proxy.restore();
+  await expect.poll(() => read('readyz')).toBe('streaming\n');
+  await rig.awaitEqual('t');
+  expect(await command.end('SIGTERM')).toMatchObject({ status: 0 });
+  expect((await rig.events('t')).map(({ op }) => op)).toEqual(['t', 'r', 'c']);
+
+  source.password = 'wrong';
+  expect(await tailrace(['run', source.href, rig.parts.sinkUrl, '--standby'])).toMatchObject({ status: 2 });
 });

@@ -78,7 +78,7 @@ export async function whenFree<T>(waiting: Waiting | undefined, open: () => Prom
   for (;;) {
     try {
       const opened = await open();
-      if (told) waiting?.observer.log('info', 'The DuckDB file is free again.');
+      if (told) waiting?.observer.log('info', 'The DuckDB file is free again.', { passed: 'DUCKDB_LOCKED' });
       return opened;
     } catch (error) {
       if (!waiting || waiting.signal.aborted || !isLocked(error)) throw error;

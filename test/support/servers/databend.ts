@@ -7,6 +7,8 @@ import { ServerProcess } from './server-process.ts';
 
 export interface DatabendServer {
   readonly port: number;
+  /** Nothing for a server that the tests did not start. */
+  readonly pid?: number;
   /** As on a real server, logging in fails until the database exists. */
   dsn(database: string): string;
   /** Runs one statement through the official driver. All calls share one session. */
@@ -32,7 +34,8 @@ export async function startDatabend(): Promise<DatabendServer> {
   try {
     const readPort = () => readFile(join(server.folder, 'port'), 'utf8');
     const port = await server.start(python, ['-B', FRONT, server.folder, USER, PASSWORD], readPort);
-    return await attach(`databend://${USER}:${PASSWORD}@127.0.0.1:${port}/?sslmode=disable`, () => server.dispose());
+    const dsn = `databend://${USER}:${PASSWORD}@127.0.0.1:${port}/?sslmode=disable`;
+    return { ...(await attach(dsn, () => server.dispose())), pid: server.pid };
   } catch (error) {
     await server.dispose();
     throw error;

@@ -51,6 +51,10 @@ export class ServerProcess {
     this.#reaperInput = reaper.stdin;
   }
 
+  get pid(): number | undefined {
+    return this.#child?.pid;
+  }
+
   /** Launches the server, and calls `probe` until that succeeds. */
   async start<T>(program: string, args: readonly string[], probe: () => Promise<T>, env = process.env): Promise<T> {
     await this.#launch(program, args, env);
