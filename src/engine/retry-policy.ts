@@ -68,10 +68,10 @@ const TRANSIENT_CODES: ReadonlySet<string> = new Set([
 ]);
 
 /**
- * Databend: a table, a column or a staged file has gone. Starting again finds out if another writer has taken over, and
- * copies a dropped target anew, but cannot bring back the pipeline's state.
+ * Databend: a table, a column or a staged file has gone, or a table has come. Starting again finds out if another writer
+ * has taken over, clears up after it and copies a dropped target anew, but cannot bring back the pipeline's state.
  */
-const CURED_BY_RESTART: ReadonlySet<string> = new Set([1006, 1025, 1046, 1058, 1065, 3001].map(databend));
+const CURED_BY_RESTART: ReadonlySet<string> = new Set([1006, 1025, 1046, 1058, 1065, 2302, 3001].map(databend));
 const MAX_RESTARTS = 3;
 
 const FIRST_DELAY_MS = 100;

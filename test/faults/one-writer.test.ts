@@ -62,6 +62,24 @@ describe('databend', () => {
     await expectEachOnce(rig, 4);
   });
 
+  test.each([
+    ['DROP', 'DROP v', 'ADD v INT DEFAULT 7', /DROP COLUMN "v"/],
+    ['RENAME', 'RENAME COLUMN v TO w', 'RENAME COLUMN w TO v', /RENAME COLUMN "v"/],
+  ])('a %s COLUMN that a paused writer sends after a takeover is not run', async (_, change, undo, at) => {
+    const rig = await servers.rig('databend');
+    await rig.source('CREATE TABLE items (id INT PRIMARY KEY, v INT); INSERT INTO items VALUES (1, 1)');
+    await rig.once();
+    await rig.source(`ALTER TABLE items ${change}`);
+    const sleeper = sabotage(rig, { action: 'pause before', at });
+    await sleeper.printed('Sabotaged');
+    await rig.source(`ALTER TABLE items ${undo}`);
+    await rig.once();
+
+    expect(await sleeper.end('SIGCONT')).toMatchObject({ status: 1 });
+    expect(logOf(sleeper).at(-1)).toMatchObject({ code: 'FENCED' });
+    await rig.expectEqual('items');
+  });
+
   test('drop fences a running pipeline out', async () => {
     const rig = await itemsRig(servers, 'databend');
     const pipeline = startCommand(rig.args('run', ...EAGER));

@@ -9,10 +9,16 @@ const UPLOAD_FOLDER = '@~/client/load/';
 const UPLOAD_NAME = /^client\/load\/(\d+)$/;
 /** What Databend answers when a file is not Parquet, or has gone. */
 const UNREADABLE_FILE = ['DATABEND_1046', 'DATABEND_1006', 'DATABEND_3001'];
+const DDL = /^(ALTER|CREATE|DROP) /;
+const DML = /^(DELETE|INSERT|MERGE|UPDATE) /;
+/** DDL on a hidden copy or on a table of the state. Sent late, it fails, or at worst has a copy start again. */
+const HARMLESS_IF_LATE = /^\w+ TABLE (IF (NOT )?EXISTS )?"([^"]|"")*"\."_tailrace_/;
 
 export class DatabendWriter implements Writer {
   readonly #session: Session;
   #uploaded: string | undefined;
+  #claim: (() => Promise<void>) | undefined;
+  #inTransaction = false;
 
   constructor(session: Session) {
     this.#session = session;
@@ -21,11 +27,24 @@ export class DatabendWriter implements Writer {
   async run(sql: string): Promise<unknown[][]> {
     if (this.#uploaded && sql.split(this.#uploaded).length > 2)
       throw new Error('A statement reads a staged file twice.');
-    return this.#session.query(sql);
+    if (/^(BEGIN|COMMIT|ROLLBACK)$/.test(sql)) this.#inTransaction = sql === 'BEGIN';
+    const isChange = DML.test(sql) || (DDL.test(sql) && !HARMLESS_IF_LATE.test(sql));
+    if (!isChange || this.#inTransaction || !this.#claim) return this.#session.query(sql);
+
+    await this.#session.query('BEGIN');
+    await this.#claim();
+    // Databend commits the open transaction before it plans DDL, and gives up on the DDL if that fails.
+    const rows = await this.#session.query(sql);
+    if (DML.test(sql)) await this.#session.query('COMMIT');
+    return rows;
   }
 
   async update(sql: string): Promise<number> {
-    return Number((await this.run(sql))[0]?.[0] ?? 0);
+    return Number((await this.#session.query(sql))[0]?.[0] ?? 0);
+  }
+
+  fence(claim: () => Promise<void>): void {
+    this.#claim = claim;
   }
 
   async stage(parquet: Buffer, rowCount: number): Promise<string> {

@@ -100,13 +100,19 @@ export class StateStore {
   }
 
   async resign(writer: Writer): Promise<void> {
-    await writer.run(`UPDATE ${this.#state} SET writer_id = '' WHERE ${this.#isWriter}`);
+    await writer.update(`UPDATE ${this.#state} SET writer_id = '' WHERE ${this.#isWriter}`);
   }
 
-  /** For DDL, which no transaction covers. Here and in `commit`, the next `takeOver` tells if a loss is for good. */
+  /** Here, in `claim` and in `commit`, the next `takeOver` tells if a loss is for good. */
   async assertWriter(writer: Writer): Promise<void> {
     const rows = await writer.run(`SELECT 1 FROM ${this.#state} WHERE ${this.#isWriter}`);
     if (rows.length !== 1) throw new ReadAgainError();
+  }
+
+  /** Rewrites the state row as it is, so that the open transaction conflicts with any later takeover. */
+  async claim(writer: Writer): Promise<void> {
+    const updated = await writer.update(`UPDATE ${this.#state} SET epoch = ${this.#epoch} WHERE ${this.#isWriter}`);
+    if (updated !== 1) throw new ReadAgainError();
   }
 
   /** Ends the open transaction. `changed` maps a table's id to its new record, or to nothing if it is gone. */

@@ -53,6 +53,7 @@ export class TableSink implements Sink {
     this.#writer = this.#lastWriter = writer;
     const listObjects = async (): Promise<Objects> => new Objects(dialect, await writer.run(dialect.listObjects));
     const saved = await this.#store.takeOver(writer, (await listObjects()).has(dialect.ownTable('state')));
+    writer.fence?.(() => this.#store.claim(writer));
     const objects = await listObjects();
     const names = new PipelineNames(dialect, saved.pipelineId);
     const leftovers = await writer.findLeftovers(names.markerColumn);

@@ -80,8 +80,13 @@ export interface Dialect extends TypeDialect {
 export interface Writer {
   /** Returns the rows of the answer as JSON values. */
   run(sql: string): Promise<unknown[][]>;
-  /** Returns how many rows an UPDATE changed. */
+  /** Returns how many rows an UPDATE of the state row changed. */
   update(sql: string): Promise<number>;
+  /**
+   * Only where another process can take over. From now on, a change outside a transaction, DDL above all, is made only if
+   * what `claim` writes just before it can be committed.
+   */
+  fence?(claim: () => Promise<void>): void;
   /**
    * Makes a Parquet file readable as a relation until `unstage`. A statement may name it only once: Databend gives a
    * second scan of a file the columns of the first.
