@@ -39,6 +39,8 @@ export async function freezeTables(
       const frozen = needingCopy(state.table, state, 'the log that it needs is gone');
       ledger.setTable({ ...frozen, lostLog: state.published });
     }
+    // A new position replaces what the source kept for the old one, and with it the sign of the loss.
+    await ledger.commit();
     ledger.startOver(await context.source.start(ledger.position), atMs);
   }
   await ledger.commit();

@@ -8,6 +8,10 @@ const servers = useServers();
 async function lose(rig: Rig, sql: string) {
   await rig.source(`${sql}; FLUSH BINARY LOGS`);
   const [[newest]] = await rig.source('SHOW BINARY LOG STATUS');
+  await purgeTo(rig, newest);
+}
+
+async function purgeTo(rig: Rig, newest: string | null) {
   await expect
     .poll(async () => (await rig.source(`PURGE BINARY LOGS TO '${newest}'`)) && rig.source('SHOW BINARY LOGS'))
     .toHaveLength(1);
@@ -19,6 +23,19 @@ async function copied(...[sink, mode]: Parameters<typeof servers.rig>) {
   await rig.once();
   return rig;
 }
+
+test('log that holds only changes to other tables can be purged once the pipeline has passed it', async () => {
+  const rig = await copied('duckdb');
+  await rig.source('CREATE TABLE other (n INT); INSERT INTO other VALUES (1); FLUSH BINARY LOGS');
+  await rig.source('INSERT INTO other VALUES (2)');
+  await rig.once({ tables: 't' });
+  const [[newest]] = await rig.source('SHOW BINARY LOG STATUS');
+  await purgeTo(rig, newest);
+  await rig.source('DELETE FROM t WHERE id = 1');
+  await rig.once({ tables: 't' });
+  await rig.expectEqual('t');
+  expect(rig.log.join()).not.toContain('copied again');
+});
 
 describe('after lost log', () => {
   test.each(firstOf(1, ['duckdb', 'databend'] as const))('append in %s shows the gap as corrections', async (sink) => {

@@ -170,7 +170,7 @@ export const FAILOVER: Fault = {
   },
 };
 
-/** The commit that freezes the tables is left in doubt too, which must not pass for a second loss. */
+/** The commit that saves the new position is left in doubt too, which must not pass for a second loss. */
 export const LOST_LOG: Fault = {
   name: 'source loses log',
   weight: {},
@@ -180,7 +180,7 @@ export const LOST_LOG: Fault = {
     await pipeline.stop();
     await scene.source.loseLog();
     pipeline.mayEndWith = 'DUCKDB_IO';
-    const struck = pipeline.trap(/^COMMIT$/, 0, (run) => run().then(() => Promise.reject(new Error(FAILURES[sink]))));
+    const struck = pipeline.trap(/^COMMIT$/, 1, (run) => run().then(() => Promise.reject(new Error(FAILURES[sink]))));
     const { failures } = pipeline;
     pipeline.start();
     await scene.until('the tables were frozen', () => struck() && pipeline.failures > failures);

@@ -1,3 +1,4 @@
+import type { PostgresTransaction } from './log/messages.ts';
 import type { XidSnapshot } from './visibility.ts';
 
 /** A byte offset in the WAL. A `number` is exact for the first 8 PiB. */
@@ -17,12 +18,16 @@ export interface Subscription extends Names {
   readonly cluster: string;
   readonly timeline: number;
   readonly publicationOid: number;
+  /** Where reading began, and in which run of the server. */
+  readonly start: { readonly lsn: Lsn; readonly serverStart: string };
 }
 
 /** Every commit whose record starts before `lsn` has been read. */
 export interface PostgresPosition {
   readonly lsn: Lsn;
   readonly subscription: Subscription;
+  /** The last of those commits, by which the log can be recognized. */
+  readonly lastCommit?: PostgresTransaction;
 }
 
 /** The end of the log, just after a snapshot was taken. As a cut, it holds exactly the commits that the snapshot saw. */

@@ -6,7 +6,8 @@ import { Catalog, type Reading } from './catalog.ts';
 import { ConnectionPool, type PostgresConnection, quoteName } from './connect.ts';
 import type { Walsender } from './log/walsender.ts';
 import type { Lsn, PostgresPosition } from './position.ts';
-import { advanceSlot } from './slot.ts';
+import { assertSameHistory } from './retrace.ts';
+import { advanceSlot, readServerStart, type SlotState } from './slot.ts';
 import { chooseNames, subscribe } from './subscription.ts';
 import { UnseenCommits } from './visibility.ts';
 
@@ -27,6 +28,8 @@ export class Session {
   #walsender: Walsender | undefined;
   #acknowledged: PostgresPosition | undefined;
   #confirmed: Lsn = 0;
+  /** The run of the server whose log is known to be the one that was read. */
+  #recognized: string | undefined;
   #advancing: Promise<unknown> = Promise.resolve();
 
   constructor(address: Address, selects: (table: TableName) => boolean, revisions: Revisions) {
@@ -47,6 +50,13 @@ export class Session {
     return subscribe(this.pool, connection, names, { temporary: true, patient });
   }
 
+  /** Before a stream opens. A temporary slot does not outlive its server. */
+  async recognize(position: PostgresPosition, slot: SlotState): Promise<void> {
+    if (slot.serverStart === this.#recognized) return;
+    if (!this.hasTemporarySlot) await assertSameHistory(this.pool, position, slot);
+    this.#recognized = slot.serverStart;
+  }
+
   acknowledge(position: PostgresPosition): void {
     this.#acknowledged = position;
     if (!this.#walsender || position.lsn <= this.#confirmed) return;
@@ -65,10 +75,13 @@ export class Session {
     const advanced = this.#advancing.then(async () => {
       if (!this.#acknowledged || this.#acknowledged.lsn <= this.#confirmed) return;
       const { lsn, subscription } = this.#acknowledged;
-      const advance = (connection: PostgresConnection): Promise<void> =>
-        advanceSlot(connection, subscription.slot, lsn);
+      const advance = async (connection: PostgresConnection): Promise<void> => {
+        // On a restored server, this would remove the only sign of the restore.
+        if ((await readServerStart(connection)) !== this.#recognized) return;
+        await advanceSlot(connection, subscription.slot, lsn);
+        this.#confirmed = lsn;
+      };
       await (this.#anchor?.holdsSlot ? advance(this.#anchor.connection) : this.pool.use(advance));
-      this.#confirmed = lsn;
     });
     this.#advancing = advanced.catch(() => {});
     return advanced;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TailraceError } from '../../model/errors.ts';
 import { hasCode } from '../findings.ts';
-import { type PostgresConnection, quoteText, UNLIMITED_MS } from './connect.ts';
+import { type ConnectionPool, type PostgresConnection, quoteText, UNLIMITED_MS } from './connect.ts';
 import { Code } from './errors.ts';
 import { type Lsn, lsnText, parseLsn } from './position.ts';
 
@@ -17,11 +17,15 @@ export interface SlotState {
   readonly invalid: boolean;
   readonly holder: number | null;
   readonly holderName: string | null;
+  /** Tells one run of the server from another. */
+  readonly serverStart: string;
 }
 
 /** How long the last reader may take to let go. */
 const RELEASE_PATIENCE_MS = 3000;
 const POLL_MS = 20;
+const SILENCE_MS = 20_000;
+const SERVER_START = 'extract(epoch FROM pg_postmaster_start_time())::text';
 
 export async function readSlot(connection: PostgresConnection, name: string): Promise<SlotState | undefined> {
   const invalidated = connection.version >= 170000 ? 'invalidation_reason IS NOT NULL' : 'false';
@@ -30,7 +34,8 @@ export async function readSlot(connection: PostgresConnection, name: string): Pr
   >(
     `SELECT plugin, database, coalesce(confirmed_flush_lsn, '0/0') AS confirmed, coalesce(restart_lsn, '0/0') AS restart,
       pg_current_wal_flush_lsn() AS flushed, wal_status IS NULL OR wal_status = 'lost' OR ${invalidated} AS invalid,
-      active_pid AS holder, (SELECT application_name FROM pg_stat_activity WHERE pid = active_pid) AS "holderName"
+      active_pid AS holder, (SELECT application_name FROM pg_stat_activity WHERE pid = active_pid) AS "holderName",
+      ${SERVER_START} AS "serverStart"
     FROM pg_replication_slots WHERE slot_name = ${quoteText(name)}`,
   );
   return (
@@ -67,6 +72,15 @@ export async function awaitFreeSlot(
     }
     await sleep(POLL_MS);
   }
+}
+
+export async function readServerStart(connection: PostgresConnection): Promise<string> {
+  return (await connection.query<{ start: string }>(`SELECT ${SERVER_START} AS start`))[0].start;
+}
+
+/** Whether the server still has this process, such as a slot's reader. */
+export async function isRunning(pool: ConnectionPool, pid: number): Promise<boolean> {
+  return (await pool.query(`SELECT FROM pg_stat_get_activity(${pid})`, SILENCE_MS)).length > 0;
 }
 
 export function createSlotSql(name: string, serverVersion: number, temporary = false): string {

@@ -41,6 +41,7 @@ export async function openStream(context: StreamContext, options: StreamOptions)
       ? readSlot(replication, saved.subscription.slot)
       : awaitFreeSlot(replication, saved.subscription.slot, pool.address.applicationName));
     const from = await assertContinues(replication, saved, slot);
+    if (slot) await session.recognize(from, slot);
     pump = new LogPump(context, { ...options, from }, replication);
     session.stream = pump;
     await pump.start(opening, slot !== undefined && isWorthDraining(slot, from.lsn, tuning));

@@ -5,7 +5,15 @@ import { type ConnectionPool, type PostgresConnection, quoteName } from './conne
 import { readHead } from './head.ts';
 import { type Lsn, lsnText, type Names, type PostgresPosition, parseLsn, type Subscription } from './position.ts';
 import { createPublicationSql } from './publication.ts';
-import { awaitFreeSlot, createSlot, createSlotSql, dropSlotSql, readSlot, type SlotState } from './slot.ts';
+import {
+  awaitFreeSlot,
+  createSlot,
+  createSlotSql,
+  dropSlotSql,
+  readServerStart,
+  readSlot,
+  type SlotState,
+} from './slot.ts';
 import { awaitEnd, readWriters } from './visibility.ts';
 
 const KEEP_MORE_LOG = 'Raise max_slot_wal_keep_size, and idle_replication_slot_timeout if it is set.';
@@ -67,7 +75,8 @@ export async function subscribe(
     await awaitEnd(connection, await readWriters(connection), 'the pipeline cannot start before its end');
     lsn = (await readHead(connection)).lsn;
   }
-  return { lsn, subscription: { ...names, ...server, publicationOid: publication.oid } };
+  const start = { lsn, serverStart: await readServerStart(connection) };
+  return { lsn, subscription: { ...names, ...server, publicationOid: publication.oid, start } };
 }
 
 /** What keeps a pipeline from starting on this slot, which only the user can put right. */
@@ -125,7 +134,7 @@ export async function assertContinues(
     );
   }
   assertSamePublication(subscription, await readPublication(replication, subscription.publication));
-  return { lsn, subscription: { ...subscription, timeline } };
+  return { ...position, subscription: { ...subscription, timeline } };
 }
 
 export function assertSamePublication(subscription: Subscription, publication: { oid: number } | undefined): void {

@@ -6,13 +6,13 @@ import { urgeFlush } from '../head.ts';
 import type { Subscription } from '../position.ts';
 import { withdraw } from '../publication.ts';
 import type { Session } from '../session.ts';
+import { isRunning } from '../slot.ts';
 import { assertSamePublication } from '../subscription.ts';
 import type { FollowedTables } from './followed-tables.ts';
 
 /** A large catalog is read less often, so that it takes no more than this share of the time. */
 const BUSY_SHARE = 0.1;
 const LONGEST_INTERVAL_MS = 10_000;
-const SILENCE_MS = 20_000;
 const ADVANCE_INTERVAL_MS = 10_000;
 
 export interface PollListener {
@@ -113,8 +113,7 @@ export class CatalogPoll {
   async #checkOnServer(): Promise<void> {
     const session = this.#session;
     const pid = this.#listener.feedPid();
-    const found = pid && (await session.pool.query(`SELECT FROM pg_stat_get_activity(${pid})`, SILENCE_MS));
-    if (found && found.length === 0 && pid === this.#listener.feedPid()) throw connectionLost();
+    if (pid && !(await isRunning(session.pool, pid)) && pid === this.#listener.feedPid()) throw connectionLost();
     if (!session.hasTemporarySlot || performance.now() - this.#advancedAtMs < ADVANCE_INTERVAL_MS) return;
     await session.advance();
     this.#advancedAtMs = performance.now();

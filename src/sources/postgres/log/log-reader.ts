@@ -54,6 +54,7 @@ export class LogReader {
   readonly #tables: FollowedTables;
   readonly #relations = new Map<number, KnownRelation>();
   #transaction: PostgresTransaction | undefined;
+  #lastCommit: PostgresTransaction | undefined;
   #timeMs: number | undefined;
   /** Whether the buffer has had anything since its last commit. */
   #hasAdded = false;
@@ -68,6 +69,7 @@ export class LogReader {
     this.#options = options;
     this.#tables = options.tables;
     this.lsn = options.from.lsn;
+    this.#lastCommit = options.from.lastCommit;
   }
 
   /** Returns false if the same message has to be offered again. */
@@ -143,6 +145,7 @@ export class LogReader {
       throw new ReadAgainError();
     }
     unseen.add(origin.txId);
+    this.#lastCommit = this.#transaction;
     this.#transaction = undefined;
     this.lsn = end;
     this.#timeMs = timeMs;
@@ -223,7 +226,7 @@ export class LogReader {
   #mark(alters: readonly Alter[] | undefined): void {
     const { lsn } = this;
     const { from } = this.#options;
-    const position: PostgresPosition = { lsn, subscription: from.subscription };
+    const position: PostgresPosition = { lsn, subscription: from.subscription, lastCommit: this.#lastCommit };
     const logBytes = lsn - from.lsn;
     this.#buffer.commit({ kind: 'commit', position, label: lsnText(lsn), timeMs: this.#timeMs, logBytes, alters });
     this.#hasAdded = false;
