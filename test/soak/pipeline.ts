@@ -29,13 +29,17 @@ export class Pipeline {
   starting = false;
   /** A command that is at work. It stands in for a pipeline that has ended, which is only started again after it. */
   errand: Promise<unknown> | undefined;
+  readonly #sink: string;
   readonly #input: PipelineInput;
   #trap: Trap | undefined;
+  #turn: Promise<unknown> = Promise.resolve();
   #stop: (() => Promise<void>) | undefined;
 
   constructor(sink: string, input: PipelineInput) {
+    this.#sink = sink;
     this.#input = input;
-    const restore = interceptStatements(sink, (sql: string, run: Run) => {
+    const restore = interceptStatements(sink, (sql: string, send: Run) => {
+      const run = sql === 'COMMIT' ? () => this.betweenCommits(send) : send;
       const trap = this.#trap;
       if (!trap?.at.test(sql) || trap.skip-- > 0) return run();
       this.#trap = undefined;
@@ -62,6 +66,14 @@ export class Pipeline {
     const trap = { at, skip, spring };
     this.#trap = trap;
     return () => this.#trap !== trap;
+  }
+
+  /** A query of Databend looks its tables up one by one, so only one that no commit overlaps can be judged. */
+  betweenCommits<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#sink !== 'databend') return work();
+    const done = this.#turn.then(work);
+    this.#turn = done.catch(() => {});
+    return done;
   }
 
   note(line: string): void {

@@ -35,6 +35,8 @@ export class Scene {
   urls!: [source: string, sink: string];
   /** How many reads have seen all of the bank's tables live. */
   reads = 0;
+  /** How many did not balance, while a commit that the reader could not hold back came in between. */
+  straddled = 0;
   /** Statements time out within seconds. */
   impatient = false;
   #stopTransfers: (() => Promise<void>) | undefined;
@@ -107,7 +109,11 @@ export class Scene {
   }
 
   /** Checks the bank's two sums, and returns how much has been moved. Nothing unless all its tables are live. */
-  async read(): Promise<number | undefined> {
+  read(): Promise<number | undefined> {
+    return this.pipeline.betweenCommits(() => this.#read());
+  }
+
+  async #read(): Promise<number | undefined> {
     const { rig } = this;
     // DuckDB's lock does not keep out a reader in the writer's own process.
     if (this.pipeline.starting) return undefined;
@@ -126,9 +132,12 @@ export class Scene {
     const [commit, live, checking, savings, moved] = (rows?.[0] ?? []).map(Number);
     if (live !== BANK.length) return undefined;
     const half = Number(TOTAL) / 2;
-    // A query of Databend may look its tables up on either side of a commit. A wrong row would outlast that.
     const balances = checking === half - moved && savings === half + moved;
-    if (!balances && this.sink === 'databend' && Number(await rig.query(commits)) !== commit) return undefined;
+    // Another process has committed meanwhile, or a COMMIT that was given up has arrived.
+    if (!balances && this.sink === 'databend' && Number(await rig.query(commits)) !== commit) {
+      this.straddled++;
+      return undefined;
+    }
     expect({ checking, savings }, 'whole transactions').toEqual({ checking: half - moved, savings: half + moved });
     this.reads++;
     return moved;

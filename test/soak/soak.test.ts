@@ -72,7 +72,8 @@ test.each(
     await expectNothingLostOrDoubled(scene);
     if (TOTAL_FAULTS === 0) return;
     const { source, sink, mode } = run;
-    console.log(JSON.stringify({ source, sink, mode, total: faults.length, reads: scene.reads, ...counts, memory }));
+    const { reads, straddled } = scene;
+    console.log(JSON.stringify({ source, sink, mode, total: faults.length, reads, straddled, ...counts, memory }));
     if (faults.length < FEWEST_FAULTS_TO_JUDGE_MEMORY) return;
     const [warm, last] = [memory[1], memory[memory.length - 1]];
     expect(last.heapMb - warm.heapMb, 'growth of the heap').toBeLessThan(10);
