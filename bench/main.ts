@@ -1,64 +1,85 @@
 import { InvalidArgumentError, Option, program } from 'commander';
-import { debezium } from './contenders/debezium.ts';
-import { debeziumToKafka, tailraceToKafka } from './contenders/kafka.ts';
-import { pgRecvlogical } from './contenders/pg-recvlogical.ts';
-import { tailraceToDuckdb, tailraceToJsonLines } from './contenders/tailrace.ts';
-import type { Contender, Dialect, Scenario, Source } from './model.ts';
-import { formatReport } from './report.ts';
-import { runWorkload, type ScenarioResult } from './run-workload.ts';
+import { CONTENDERS } from './contenders/index.ts';
+import { runAll, type Stage } from './jobs.ts';
+import type { Contender, Dialect, Scenario, Source, Workload } from './model.ts';
+import { type Race, runRace } from './race.ts';
+import { describeMachine, formatRaces, formatSteady } from './report.ts';
 import { makeScratchFolder } from './scratch.ts';
-import { startMysqlSource } from './sources/mysql.ts';
-import { startPostgresSource } from './sources/postgres.ts';
-import { ordersWorkload } from './workloads/orders.ts';
+import { SOURCES } from './sources/index.ts';
+import { runSteady, type SteadyResult } from './steady.ts';
+import { WORKLOADS } from './workloads/index.ts';
+import { createTable } from './workloads/sql.ts';
 
-const SOURCES: Record<Dialect, () => Promise<Source>> = { mysql: startMysqlSource, postgres: startPostgresSource };
-const WORKLOADS = [ordersWorkload];
-const PEERS = [debezium];
-const OTHERS = [pgRecvlogical, tailraceToJsonLines, tailraceToDuckdb, tailraceToKafka];
+const MAIN_ROUNDS = 3;
 
 interface Options {
   readonly sources: readonly Dialect[];
-  readonly runs: number;
   readonly scale: number;
-  readonly peer: string;
-  readonly only?: string;
+  readonly runs?: number;
+  readonly cases?: readonly string[];
+  readonly readers?: readonly string[];
 }
 
-async function benchmark({ sources, runs, scale, peer: peerName, only }: Options): Promise<void> {
-  const workloads = WORKLOADS.map((workload) => workload(scale));
-  const scenarios = workloads.flatMap((workload) => workload.scenarios);
-  const peer = PEERS.find(({ name }) => name === peerName);
-  const selectedIn = selectCells(only, scenarios, peer ? [peer, debeziumToKafka, ...OTHERS] : OTHERS);
-  for (const contender of new Set(scenarios.flatMap(selectedIn))) await contender.prepare();
+interface Results {
+  readonly races: Race[];
+  readonly steady: SteadyResult[];
+}
 
+async function benchmark(options: Options): Promise<void> {
   const scratchFolder = makeScratchFolder();
-  for (const dialect of sources) {
-    const contendersIn = (scenario: Scenario) =>
-      selectedIn(scenario).filter(({ runsIn }) => runsIn?.(dialect, scenario) ?? true);
+  console.log(`${describeMachine()}, with the servers on it too. Every output was checked against the source.\n`);
+  for (const dialect of options.sources) {
     const source = await SOURCES[dialect]();
+    const results: Results = { races: [], steady: [] };
     try {
-      const results: ScenarioResult[] = [];
-      for (const workload of workloads) {
-        results.push(...(await runWorkload({ source, workload, runs, scratchFolder, contendersIn })));
+      for (const workload of await plan(source, options)) {
+        await runWorkload({ source, tables: workload.tables, scratchFolder }, workload, options, results);
       }
-      console.log(formatReport(results, { sourceTitle: source.title, peer, runs }));
     } finally {
+      // What was measured before a failure is still worth having.
+      console.log(`## ${source.title}\n`);
+      if (results.races.length > 0) console.log(formatRaces(results.races));
+      if (results.steady.length > 0) console.log(formatSteady(results.steady));
       await source.stop();
     }
   }
 }
 
-/** Turns `--only` into the contenders that run in each scenario. */
-function selectCells(only: string | undefined, scenarios: readonly Scenario[], contenders: readonly Contender[]) {
-  const wanted = only?.split(',');
-  const namesOf = (scenario: Scenario, { name }: Contender) => [scenario.name, name, `${scenario.name}:${name}`];
-  const known = scenarios.flatMap((scenario) => contenders.flatMap((contender) => namesOf(scenario, contender)));
-  const unknown = wanted?.find((name) => !known.includes(name));
-  if (unknown !== undefined) {
-    throw new Error(`--only has no "${unknown}". Choose from: ${[...new Set(known)].sort().join(', ')}.`);
+/** The workloads, each cut off after its last wanted scenario. */
+async function plan(source: Source, options: Options): Promise<Workload[]> {
+  const workloads = WORKLOADS.map((workload) => workload(source.sql, options.scale));
+  const all = workloads.flatMap(({ scenarios }) => scenarios);
+  const names = all.map(({ name }) => name);
+  const unknown = options.cases?.find((name) => !names.includes(name));
+  if (unknown) throw new Error(`There is no case "${unknown}". Choose from ${names.join(', ')}.`);
+  const wanted = (scenario: Scenario): Contender[] => contendersIn(scenario, source, options);
+  for (const contender of new Set(all.flatMap(wanted))) await contender.install?.();
+  return workloads.flatMap((workload) => {
+    const last = workload.scenarios.findLastIndex((scenario) => wanted(scenario).length > 0);
+    return last < 0 ? [] : [{ ...workload, scenarios: workload.scenarios.slice(0, last + 1) }];
+  });
+}
+
+function contendersIn(scenario: Scenario, { dialect }: Source, { cases, readers }: Options): Contender[] {
+  if (cases && !cases.includes(scenario.name)) return [];
+  return CONTENDERS.filter(
+    ({ name, isMain, runsIn }) =>
+      (readers?.includes(name) ?? true) && (isMain || scenario.isReference) && runsIn(scenario, dialect),
+  );
+}
+
+async function runWorkload(stage: Stage, workload: Workload, options: Options, results: Results): Promise<void> {
+  const { source } = stage;
+  for (const table of workload.tables) await runAll(source, createTable(source.sql, table));
+  await runAll(source, workload.fill?.());
+  for (const scenario of workload.scenarios) {
+    const contenders = contendersIn(scenario, source, options);
+    const rounds = new Map(contenders.map((one) => [one, options.runs ?? (one.isMain ? MAIN_ROUNDS : 1)]));
+    if (contenders.length === 0) await runAll(source, scenario.write?.());
+    else if (scenario.kind === 'steady') results.steady.push(...(await runSteady(stage, contenders)));
+    else results.races.push(await runRace(stage, scenario, rounds));
   }
-  return (scenario: Scenario) =>
-    contenders.filter((contender) => !wanted || namesOf(scenario, contender).some((name) => wanted.includes(name)));
+  await source.reset();
 }
 
 function positive(isValid: (value: number) => boolean, kind: string): (text: string) => number {
@@ -69,17 +90,23 @@ function positive(isValid: (value: number) => boolean, kind: string): (text: str
   };
 }
 
-const peerNames = PEERS.map(({ name }) => name);
 await program
-  .name('bench')
-  .description('Times Tailrace and a peer side by side on a throwaway server, and prints a Markdown table.')
+  .name('npm run bench --')
+  .description('Times Tailrace and its peers side by side on throwaway servers, and prints Markdown tables.')
   .addOption(new Option('--sources <names...>').choices(Object.keys(SOURCES)).default(Object.keys(SOURCES)))
-  .option('--runs <count>', 'interleaved repetitions', positive(Number.isInteger, 'whole number'), 3)
-  .option('--scale <factor>', 'size of the workload; 1 is a million rows', positive(Number.isFinite, 'number'), 1)
-  .addOption(
-    new Option('--peer <name>', 'the tool to compare with').choices([...peerNames, 'none']).default(peerNames[0]),
+  .option('--cases <names...>', 'such as bulk, small, snapshot, steady or wide (default: all)')
+  .addOption(new Option('--readers <names...>', '(default: all)').choices(CONTENDERS.map(({ name }) => name)))
+  .option(
+    '--runs <count>',
+    `rounds (default: ${MAIN_ROUNDS} of the main readers)`,
+    positive(Number.isInteger, 'whole number'),
   )
-  .option('--only <names>', 'comma-separated cells (bulk:duckdb), cases (small) or contenders (jsonl)')
+  .option(
+    '--scale <factor>',
+    'size of the cases; at 1, bulk has a million rows',
+    positive(Number.isFinite, 'number'),
+    1,
+  )
   .action(benchmark)
   .parseAsync()
   .catch((error: Error) => program.error(error.message));

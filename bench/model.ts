@@ -1,50 +1,65 @@
+import type { Digest, DigestDialect } from './checks/digest.ts';
+import type { Spelling } from './workloads/sql.ts';
+
 export type Dialect = 'mysql' | 'postgres';
 
-export type Column =
-  | { readonly name: string; readonly kind: 'integer' | 'double' | 'text' | 'datetime' }
-  | { readonly name: string; readonly kind: 'decimal'; readonly scale: number };
+export interface Column {
+  readonly name: string;
+  /** A decimal has two digits after the point. */
+  readonly kind: 'integer' | 'double' | 'decimal' | 'text' | 'json' | 'datetime';
+  readonly type: string;
+  /** Its first value, as SQL over the row's number `n`. */
+  readonly value: string;
+}
 
 export interface Table {
   readonly name: string;
-  /** The first column is the key. */
+  /** Tables that are alike share this very array. */
   readonly columns: readonly Column[];
-  readonly createSql: Readonly<Record<Dialect, string>>;
+  /** The key is the first column. */
+  readonly hasKey: boolean;
 }
 
-/** Scenarios run in order, each on the table as the one before left it. */
+/** Scenarios run in order, each on the tables as the one before left them. */
 export interface Workload {
-  readonly table: Table;
+  readonly tables: readonly Table[];
   readonly scenarios: readonly Scenario[];
+  /** Fills the tables before the first scenario. */
+  fill?(): Iterable<string>;
 }
 
-export type Scenario =
-  | { readonly name: string; readonly kind: 'snapshot' }
-  | {
-      readonly name: string;
-      readonly kind: 'catch-up';
-      /** How many row changes `writeSql` makes. */
-      readonly changes: number;
-      readonly writeSql: Readonly<Record<Dialect, () => Iterable<string>>>;
-    };
+export interface Scenario {
+  readonly name: string;
+  readonly kind: 'snapshot' | 'catch-up' | 'steady';
+  /** Whether every path runs in it, and not only the main ones. */
+  readonly isReference?: boolean;
+  /** How many row events it gives a reader. */
+  readonly events: number;
+  write?(): Iterable<string>;
+  /** A condition for the rows that its writes leave behind, if those are not all. A stream starts without the others. */
+  written?(table: Table): string;
+}
 
-/** A table's rows by key, each in the form that `encodeRow` gives. */
-export type Rows = Map<string, string>;
-
+/** A throwaway server with a database named `shop`. */
 export interface Source {
   readonly dialect: Dialect;
   readonly title: string;
-  readonly database: string;
   readonly url: string;
-  /** Where its tables land in a DuckDB file that is named after the database. */
-  readonly duckdbSchema: string;
-  /** Whether, by default, its log has the whole row as it was before an update. */
-  readonly logsOldRows: boolean;
-  /** Present if the server keeps each reader's position, which a replay then has to put back too. */
-  readonly readers?: { save(): Promise<void>; restore(): Promise<void>; forget(): Promise<void> };
-  /** The settings that point Debezium at this server. */
+  readonly sql: Spelling;
+  readonly digestDialect: DigestDialect;
+  /** The schema in its events and topics, and the one where its tables land in `shop.duckdb`. */
+  readonly schema: { readonly own: string; readonly inDuckdb: string };
   readonly debeziumProperties: Readonly<Record<string, string>>;
-  write(statements: Iterable<string>): Promise<void>;
-  read(table: Table): Promise<Rows>;
+  /** The process whose family does the server's work. */
+  readonly pid: number;
+  /** Runs statements, always in the same session. Returns the first row of a query. */
+  run(sql: string): Promise<unknown[]>;
+  /** Runs a query in a session of its own, and fetches all its rows. */
+  fetch(sql: string): Promise<unknown[]>;
+  /** Drops what readers have left on the server. */
+  forgetReaders(): Promise<void>;
+  /** Leaves the database empty, and the disk free of its log. */
+  reset(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -53,34 +68,38 @@ export interface Command {
   readonly args: readonly string[];
 }
 
-/** What a contender works on. All its output and state stay in `folder`, so that a copy of that can replay a run. */
+/** One contender in one round. */
 export interface Job {
-  readonly source: Source;
-  readonly table: Table;
+  /** Unique, and fit to name a slot, a topic or a database. */
+  readonly name: string;
   readonly folder: string;
+  readonly source: Source;
+  readonly tables: readonly Table[];
+  readonly scenario: Scenario;
+  /** Of the source after the scenario's writes: of all rows, or of those that it has `written`. */
+  expected(rows: 'all' | 'written'): Promise<Digest>;
 }
 
-export interface Expected {
-  readonly rows: Rows;
-  /** Row events since the sink was empty, copied rows included. */
-  readonly events: number;
+/** A reader that stands where the scenario's writes begin. */
+export interface Trial {
+  /** It exits once it has caught up, or in a steady scenario runs until it is stopped. */
+  command(): Promise<Command>;
+  /** Throws unless the output is right. `printed` is the command's standard output. */
+  check(printed: string): Promise<void>;
+  /** For a steady scenario: gives the highest value that the output shows in a column. */
+  watch?(column: string): () => Promise<number>;
 }
 
 export interface Contender {
   readonly name: string;
   readonly title: string;
-  /** The peer that writes to the same kind of sink, if that is not a file. */
-  readonly comparedWith?: Contender;
-  /** Absent if it runs in all. */
-  runsIn?(dialect: Dialect, scenario: Scenario): boolean;
+  /** The contenders whose speed is to be beaten. The fastest of those that ran counts. */
+  readonly rivals?: readonly string[];
+  /** It runs in every shape and round. The others run once, in the reference scenarios. */
+  readonly isMain?: boolean;
+  runsIn(scenario: Scenario, dialect: Dialect): boolean;
   /** Installs what it needs, or says what is missing, before any time is spent on a workload. */
-  prepare(): Promise<void>;
-  /** Copies the table's `rows` into an empty folder, and saves a position to go on from. It is not timed. */
-  startingPoint(job: Job, rows: number): Promise<Command>;
-  /** Moves into the folder what `startingPoint` has left on a server. */
-  keepStartingPoint?(job: Job): Promise<void>;
-  /** Brings the folder up to date, which takes `events` row events, and exits. */
-  timedRun(job: Job, events: number): Promise<Command>;
-  /** Throws unless the folder's output is exactly right. */
-  check(job: Job, expected: Expected): Promise<void>;
+  install?(): Promise<unknown>;
+  /** It comes before the scenario's writes, and is not timed. */
+  prepare(job: Job): Promise<Trial>;
 }

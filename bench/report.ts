@@ -1,55 +1,65 @@
 import { availableParallelism, cpus, machine, totalmem, type } from 'node:os';
 import type { Measurement } from './measure.ts';
 import type { Contender } from './model.ts';
-import type { ScenarioResult } from './run-workload.ts';
+import type { Race } from './race.ts';
+import type { SteadyResult } from './steady.ts';
 
-const HEADER = ['Case', 'Events', 'Tool and sink', 'Time', 'Range', 'Events/s', 'Peak RSS', 'Speed against the peer'];
-const ALIGNMENT = ['---', '---:', '---', '---:', '---:', '---:', '---:', '---:'];
-const UNKNOWN = '-';
-
-export interface Setup {
-  readonly sourceTitle: string;
-  readonly peer: Contender | undefined;
-  readonly runs: number;
-}
-
-export function formatReport(results: readonly ScenarioResult[], { sourceTitle, peer, runs }: Setup): string {
-  const table = [HEADER, ALIGNMENT, ...results.flatMap((result) => scenarioRows(result, peer))];
-  return [
-    ...table.map((cells) => `| ${cells.join(' | ')} |`),
-    '',
-    `${hardware()}; Node.js ${process.versions.node}; ${sourceTitle} on the same machine.`,
-    `Interleaved rounds: ${runs}. Figures are medians, and a speed is the median of each round's ratio.`,
-    'A time is the whole process. Every output was checked against the source.',
-  ].join('\n');
-}
-
-function scenarioRows({ scenario, events, measurements }: ScenarioResult, peer: Contender | undefined): string[][] {
-  return [...measurements].map(([contender, runs]) => {
-    const isPeer = [...measurements.keys()].some(({ comparedWith }) => comparedWith === contender);
-    const peerRuns = isPeer ? runs : peer && measurements.get(contender.comparedWith ?? peer);
-    const times = runs.map((run) => run.seconds);
-    const ratios = peerRuns?.map((peerRun, round) => peerRun.seconds / times[round]);
-    return [
-      scenario.name,
-      formatCount(events),
-      contender.title,
-      `${median(times).toFixed(2)} s`,
-      `${Math.min(...times).toFixed(2)} to ${Math.max(...times).toFixed(2)} s`,
-      formatCount(events / median(times)),
-      formatMemory(runs),
-      ratios ? `${median(ratios).toFixed(2)}x` : UNKNOWN,
-    ];
+export function formatRaces(races: readonly Race[]): string {
+  const header = ['Case', 'Events', 'Reader', 'Rounds', 'Time', 'Peak memory', 'Speed', 'Against', 'Limit'];
+  const rows = races.flatMap((race) => {
+    const limit = runsOf(race, 'limit');
+    return [...race.measurements].flatMap(([contender, runs]) => {
+      if (runs === limit && race.measurements.size > 1) return [];
+      const speed = speedOf(race, contender);
+      const { name, events } = race.scenario;
+      const memory = `${Math.round(median(runs.map((run) => run.peakRssBytes)) / 1e6)} MB`;
+      const against = [speed ? `${speed.ratio.toFixed(2)}x` : '', speed?.rival ?? '', limit ? formatTime(limit) : ''];
+      return [
+        [name, events.toLocaleString('en-US'), contender.title, runs.length, formatTime(runs), memory, ...against],
+      ];
+    });
   });
+  return markdown(header, rows);
 }
 
-function formatMemory(runs: readonly Measurement[]): string {
-  const peaks = runs.flatMap((run) => run.peakRssBytes ?? []);
-  return peaks.length > 0 ? `${formatCount(median(peaks) / 1e6)} MB` : UNKNOWN;
+export function formatSteady(results: readonly SteadyResult[]): string {
+  const header = ['Reader', 'First event', 'Delay, median', 'Delay, p99', 'Its CPU', 'Idle CPU', "The server's CPU"];
+  const [ms, share] = [(time: number) => `${time.toFixed(1)} ms`, (cpu: number) => `${(cpu * 100).toFixed(1)}%`];
+  const rows = results.map(({ title, reader, sourceCpu }) => {
+    if (!reader) return [title, '', '', '', '', '', share(sourceCpu)];
+    const delays = [0.5, 0.99].map((part) => ms(reader.delaysMs[Math.floor(part * reader.delaysMs.length)]));
+    return [title, ms(reader.firstEventMs), ...delays, ...[reader.cpu, reader.idleCpu, sourceCpu].map(share)];
+  });
+  return markdown(header, rows);
 }
 
-function formatCount(count: number): string {
-  return Math.round(count).toLocaleString('en-US');
+/** The median of each round's ratio. One that ran in fewer rounds than its rival is set against the rival's median. */
+export function speedOf(race: Race, contender: Contender): { ratio: number; rival: string } | undefined {
+  const own = secondsOf(race.measurements.get(contender) ?? []);
+  const speeds = (contender.rivals ?? []).flatMap((rival) => {
+    const theirs = secondsOf(runsOf(race, rival) ?? []);
+    if (theirs.length === 0 || own.length === 0) return [];
+    const paired = own.length === theirs.length;
+    return [{ rival, ratio: median(own.map((time, round) => (paired ? theirs[round] : median(theirs)) / time)) }];
+  });
+  return speeds.sort((a, b) => a.ratio - b.ratio)[0];
+}
+
+export function describeMachine(): string {
+  const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
+  return `${availableParallelism()} cores of ${cpus()[0].model}, ${memory}, ${type()} ${machine()}, Node.js ${process.versions.node}`;
+}
+
+function runsOf({ measurements }: Race, name: string): readonly Measurement[] | undefined {
+  return [...measurements].find(([contender]) => contender.name === name)?.[1];
+}
+
+function secondsOf(runs: readonly Measurement[]): number[] {
+  return runs.map((run) => run.seconds);
+}
+
+function formatTime(runs: readonly Measurement[]): string {
+  return `${median(secondsOf(runs)).toFixed(2)} s`;
 }
 
 function median(values: readonly number[]): number {
@@ -58,7 +68,6 @@ function median(values: readonly number[]): number {
   return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
 }
 
-function hardware(): string {
-  const memory = `${(totalmem() / 2 ** 30).toFixed(1)} GiB`;
-  return `${availableParallelism()} cores of ${cpus()[0]?.model ?? 'an unknown CPU'}, ${memory}, ${type()} ${machine()}`;
+function markdown(header: readonly string[], rows: readonly (readonly unknown[])[]): string {
+  return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |\n`).join('');
 }

@@ -1,18 +1,22 @@
 import { createHash } from 'node:crypto';
-import { readFile, writeFile } from 'node:fs/promises';
+import { cp, mkdir, readFile, writeFile } from 'node:fs/promises';
+import { devNull } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { cachedFolder, findOnPath, run } from '../../test/support/servers/install.ts';
-import { checkJsonLines, type JsonValues } from '../checks/json-lines.ts';
-import type { Command, Contender, Job } from '../model.ts';
+import { checkEvents, DEBEZIUM_VALUES } from '../checks/events.ts';
+import { watchLines } from '../checks/newest-line.ts';
+import { measure } from '../measure.ts';
+import type { Command, Contender, Job, Scenario, Trial } from '../model.ts';
 
+export const TOPIC_PREFIX = 'bench';
 const VERSION = '3.7.1.Final';
 const POM = fileURLToPath(new URL('./debezium/pom.xml', import.meta.url));
 const RUNNER = fileURLToPath(new URL('./debezium/Runner.java', import.meta.url));
 const COPY_DEPENDENCIES = 'org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies';
 
 /** The fastest settings found. With the default collector alone, it is a third slower. */
-const TUNED_JVM = ['-XX:+UseParallelGC', '-Xms1g', '-Xmx2g'];
+const TUNED_JVM: readonly string[] = ['-XX:+UseParallelGC', '-Xms1g', '-Xmx2g'];
 const TUNED_ENGINE = {
   'max.batch.size': '8192',
   'max.queue.size': '32768',
@@ -21,69 +25,92 @@ const TUNED_ENGINE = {
   'converter.schemas.enable': 'false',
 };
 
+const NO_COPY = { 'snapshot.mode': 'no_data' };
 /** With no row changes to report, only a heartbeat makes it save a position in the log. */
 const SAVE_POSITION = { 'heartbeat.interval.ms': '500', 'offset.flush.interval.ms': '0' };
 
-const jsonValues: JsonValues = {
-  /** Base64 of the unscaled value, in big-endian two's complement. */
-  decimal(text, scale) {
-    const bytes = Buffer.from(text, 'base64');
-    const unscaled = BigInt.asIntN(bytes.length * 8, BigInt(`0x${bytes.toString('hex')}`));
-    const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, '0');
-    const magnitude = scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
-    return unscaled < 0n ? `-${magnitude}` : magnitude;
-  },
-  /** Microseconds since 1970. */
-  datetime(value) {
-    const seconds = Math.floor(Number(value) / 1e6);
-    const micros = String(Number(value) - seconds * 1e6).padStart(6, '0');
-    return `${new Date(seconds * 1000).toISOString().slice(0, 19).replace('T', ' ')}.${micros}`;
-  },
+/** Each scenario's first job finds the starting position, and the others copy it. */
+const starts = new WeakMap<Scenario, Job>();
+
+export const debezium = variant('debezium', `Debezium ${VERSION} to JSON lines`, TUNED_JVM);
+
+export const leanDebezium: Contender = {
+  ...variant('debezium-lean', 'Debezium with a 256 MB heap', ['-Xmx256m']),
+  isMain: false,
+  rivals: ['debezium'],
+  runsIn: ({ kind }) => kind === 'catch-up',
 };
 
-export const outputFile = (job: Job) => join(job.folder, 'events.jsonl');
+function variant(name: string, title: string, jvm: readonly string[]): Contender {
+  return {
+    name,
+    title,
+    isMain: true,
+    runsIn: () => true,
+    install: installedFolder,
+    async prepare(job) {
+      const file = join(job.folder, 'events.jsonl');
+      return {
+        command: await prepareDebezium(job, file, jvm),
+        check: () => checkEvents(file, DEBEZIUM_VALUES, job),
+        watch: (column) => watchLines(file, column),
+      };
+    },
+  };
+}
 
-export const debezium: Contender = {
-  name: 'debezium',
-  title: `Debezium ${VERSION} to JSON lines`,
-  async prepare() {
-    await installedFolder();
-  },
-  startingPoint: (job, rows) => command(job, rows, 'save-position', SAVE_POSITION),
-  timedRun: (job, events) => command(job, events, 'halt'),
-  check: (job, expected) => checkJsonLines(outputFile(job), jsonValues, job, expected),
-};
+/** `output` is a file, or `kafka://BROKER/TOPIC_PREFIX`. */
+export async function prepareDebezium(job: Job, output: string, jvm = TUNED_JVM): Promise<Trial['command']> {
+  const { kind, events } = job.scenario;
+  if (kind === 'snapshot') return () => command(job, jvm, [output, events, 'halt']);
+  const start =
+    starts.get(job.scenario) ?? (await saveStart({ ...job, name: `${job.name}_start`, folder: `${job.folder}.start` }));
+  await cp(start.folder, job.folder, { recursive: true });
+  if (job.source.dialect === 'postgres') {
+    await job.source.run(`SELECT pg_copy_logical_replication_slot('${start.name}', '${job.name}')`);
+  }
+  if (kind === 'steady') return () => command(job, jvm, [output, 0, 'never'], { ...NO_COPY, 'poll.interval.ms': '1' });
+  return () => command(job, jvm, [output, events, 'halt'], NO_COPY);
+}
 
-/** A timed run that writes to the broker of this kafka:// URL. */
-export function debeziumInto(job: Job, events: number, url: string): Promise<Command> {
-  return command(job, events, 'halt', {}, url);
+async function saveStart(job: Job): Promise<Job> {
+  await mkdir(job.folder);
+  await measure(await command(job, TUNED_JVM, [devNull, 0, 'save-position'], { ...NO_COPY, ...SAVE_POSITION }));
+  starts.set(job.scenario, job);
+  return job;
 }
 
 async function command(
-  job: Job,
-  events: number,
-  ending: 'halt' | 'save-position',
+  { name, folder, source }: Job,
+  jvm: readonly string[],
+  runnerArgs: [output: string, events: number, ending: 'halt' | 'save-position' | 'never'],
   extra = {},
-  output = outputFile(job),
 ): Promise<Command> {
+  const url = new URL(source.url);
   const properties = {
     name: 'bench',
-    'topic.prefix': 'bench',
+    'topic.prefix': TOPIC_PREFIX,
+    'slot.name': name,
     'tombstones.on.delete': 'false',
     'offset.storage': 'org.apache.kafka.connect.storage.FileOffsetBackingStore',
-    'offset.storage.file.filename': join(job.folder, 'offsets'),
+    'offset.storage.file.filename': join(folder, 'offsets'),
     'schema.history.internal': 'io.debezium.storage.file.history.FileSchemaHistory',
-    'schema.history.internal.file.filename': join(job.folder, 'schema-history'),
-    ...job.source.debeziumProperties,
+    'schema.history.internal.file.filename': join(folder, 'schema-history'),
+    'database.hostname': url.hostname,
+    'database.port': url.port,
+    'database.user': url.username,
+    'database.password': url.password,
+    ...source.debeziumProperties,
     ...TUNED_ENGINE,
     ...extra,
   };
-  const propertiesFile = join(job.folder, 'engine.properties');
-  const lines = Object.entries(properties).map(([name, value]) => `${name}=${value}\n`);
-  await writeFile(propertiesFile, lines.join(''));
-
-  const runnerArgs = [propertiesFile, output, String(events), ending];
-  return { program: 'java', args: [...TUNED_JVM, '-cp', classPath(await installedFolder()), 'Runner', ...runnerArgs] };
+  const file = join(folder, 'engine.properties');
+  await writeFile(
+    file,
+    Object.entries(properties).map(([key, value]) => `${key}=${value}\n`),
+  );
+  const main = ['-cp', classPath(await installedFolder()), 'Runner'];
+  return { program: 'java', args: [...jvm, ...main, file, ...runnerArgs.map(String)] };
 }
 
 /** Fetches the jars and compiles the runner, so that neither is part of a timed run. */
@@ -91,7 +118,7 @@ async function installedFolder(): Promise<string> {
   const missing = ['java', 'javac', 'mvn'].filter((program) => !findOnPath(program));
   if (missing.length > 0) {
     throw new Error(
-      `Debezium needs ${missing.join(', ')} on PATH. Install a JDK (17 or later) and Maven, or pass --peer none.`,
+      `Debezium needs ${missing.join(', ')} on PATH. Install a JDK (17 or later) and Maven, or leave it out with --only.`,
     );
   }
   const hash = createHash('sha256');

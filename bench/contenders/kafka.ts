@@ -1,103 +1,108 @@
-import { existsSync, writeSync } from 'node:fs';
-import { open, readFile, writeFile } from 'node:fs/promises';
+import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
+import avro from 'avsc';
 import { readPartition } from '../../src/kafka/read-committed.ts';
 import { deleteTopic, ensureTopic } from '../../src/kafka/topics.ts';
-import type { Sink } from '../../src/model/sink.ts';
-import { createSink } from '../../src/sinks/kafka/sink.ts';
 import { type KafkaServer, startKafka } from '../../test/support/servers/kafka.ts';
+import { startRegistry } from '../../test/support/servers/registry.ts';
 import { withCluster } from '../../test/support/topics.ts';
+import { checkEvents, DEBEZIUM_VALUES } from '../checks/events.ts';
 import type { Contender, Job } from '../model.ts';
-import { debezium, debeziumInto, outputFile } from './debezium.ts';
-import { runsInto } from './tailrace.ts';
+import { debezium, prepareDebezium, TOPIC_PREFIX } from './debezium.ts';
+import { isCatchUp, preparePipeline } from './tailrace.ts';
 
-// Both tools send the same messages, without inline schemas or compression, to one partition of one broker. A job's
-// folder has to hold all that a run starts from, so events and state move between it and the broker, untimed.
+// Both tools send the same messages, without inline schemas or compression, to one partition of one broker.
 
-const STATE_TOPIC = '_tailrace-default-state';
-const topicOf = ({ source, table }: Job) => `bench.${source.database}.${table.name}`;
-const stateFile = (job: Job) => join(job.folder, 'state.json');
+const LINES_PER_WRITE = 5000;
+/** A zero byte and the schema's id. */
+const AVRO_HEADER_BYTES = 5;
 
 /** It ends with this process. */
-let kafka: KafkaServer;
-
-const sinkUrl = () => kafka.url({ 'topic.prefix': 'bench', 'schemas.enable': false });
-const tailrace = runsInto(sinkUrl);
-
-const common = {
-  runsIn: (dialect) => dialect === 'mysql',
-  async check(job, expected) {
-    await moveEventsToFile(job);
-    await debezium.check(job, expected);
-  },
-} satisfies Partial<Contender>;
+let broker: Promise<KafkaServer> | undefined;
 
 export const debeziumToKafka: Contender = {
-  ...debezium,
-  ...common,
   name: 'debezium-kafka',
-  title: debezium.title.replace('JSON lines', 'Kafka, at least once'),
-  async prepare() {
-    await debezium.prepare();
-    await startBroker();
-  },
-  async timedRun(job, events) {
-    await createTopic(job);
-    return debeziumInto(job, events, kafka.url());
+  title: 'Debezium to Kafka, at least once',
+  runsIn: isCatchUp,
+  install: debezium.install,
+  async prepare(job) {
+    const kafka = await createTopic(job);
+    const command = await prepareDebezium(job, `kafka://${new URL(kafka.url()).host}/${job.name}.`);
+    return { command, check: () => checkTopic(kafka, job, String) };
   },
 };
 
-export const tailraceToKafka: Contender = {
-  ...tailrace,
-  ...common,
+export const toKafka: Contender = {
   name: 'kafka',
   title: 'Tailrace to Kafka, exactly once',
-  comparedWith: debeziumToKafka,
-  async prepare() {
-    await tailrace.prepare();
-    await startBroker();
-  },
-  async keepStartingPoint(job) {
-    const state = await withSink((sink) => sink.readState());
-    await writeFile(stateFile(job), JSON.stringify({ ...state, tables: [...(state?.tables ?? [])] }));
-    await moveEventsToFile(job);
-  },
-  async timedRun(job, events) {
-    await createTopic(job);
-    if (existsSync(stateFile(job))) {
-      const { checkpoint, tables } = JSON.parse(await readFile(stateFile(job), 'utf8'));
-      await withSink((sink) => sink.open().then(() => sink.commit({ checkpoint, tables: new Map(tables) })));
-    }
-    return tailrace.timedRun(job, events);
+  rivals: ['debezium-kafka'],
+  runsIn: isCatchUp,
+  async prepare(job) {
+    const kafka = await createTopic(job);
+    const url = kafka.url({ 'topic.prefix': prefixOf(job), 'schemas.enable': false });
+    return {
+      command: await preparePipeline(job, url, { name: job.name }),
+      check: () => checkTopic(kafka, job, String),
+    };
   },
 };
 
-async function startBroker(): Promise<void> {
-  kafka ??= await startKafka({ settings: {}, jvm: ['-Xms1g', '-Xmx1g'] });
+export const toKafkaAsAvro: Contender = {
+  ...toKafka,
+  name: 'avro',
+  title: 'Tailrace to Kafka as Avro',
+  async prepare(job) {
+    const [kafka, registry] = [await createTopic(job), await startRegistry()];
+    const url = kafka.url({ 'topic.prefix': prefixOf(job), format: 'avro', 'schema.registry.url': registry.url });
+    const types: avro.Type[] = [];
+    const toJson = (message: Buffer): string => {
+      const id = message.readInt32BE(1);
+      types[id] ??= avro.Type.forSchema(JSON.parse(registry.schemas[id - 1]), { registry: { long: ROUGH_LONG } });
+      const { before, after, source, op } = types[id].fromBuffer(message.subarray(AVRO_HEADER_BYTES));
+      for (const row of [before, after]) if (row) row.amount = row.amount.toString('base64');
+      return JSON.stringify({ before, after, op, source: { table: source.table } });
+    };
+    return {
+      command: await preparePipeline(job, url, { name: job.name }),
+      check: () => checkTopic(kafka, job, toJson).finally(registry.stop),
+    };
+  },
+};
+
+/** The library refuses the envelope's nanoseconds, which are past 2^53. No value that is checked is so large. */
+const ROUGH_LONG = avro.types.LongType.__with({
+  fromBuffer: (bytes: Buffer) => bytes.readInt32LE(4) * 2 ** 32 + bytes.readUInt32LE(0),
+  toBuffer: () => Buffer.alloc(8),
+  fromJSON: Number,
+  toJSON: Number,
+  isValid: Number.isFinite,
+  compare: (a: number, b: number) => Math.sign(a - b),
+});
+
+function prefixOf({ name }: Job): string {
+  return `${name}.${TOPIC_PREFIX}`;
 }
 
-function createTopic(job: Job): Promise<unknown> {
-  return withCluster(kafka, (cluster) => ensureTopic(cluster, topicOf(job), { partitions: 1 }));
+function topicOf(job: Job): string {
+  return `${prefixOf(job)}.${job.source.schema.own}.${job.tables[0].name}`;
 }
 
-/** Leaves the broker with neither events nor state. */
-function moveEventsToFile(job: Job): Promise<void> {
-  return withCluster(kafka, async (cluster) => {
-    const file = await open(outputFile(job), 'a');
-    await readPartition(cluster, { topic: topicOf(job), partition: 0, awaitOpen: true }, ({ value }) => {
-      if (value) writeSync(file.fd, `${value}\n`);
-    }).finally(() => file.close());
-    for (const topic of [topicOf(job), STATE_TOPIC]) await deleteTopic(cluster, topic);
+async function createTopic(job: Job): Promise<KafkaServer> {
+  broker ??= startKafka({ settings: {}, jvm: ['-Xms1g', '-Xmx1g'] });
+  await withCluster(await broker, (cluster) => ensureTopic(cluster, topicOf(job), { partitions: 1 }));
+  return broker;
+}
+
+async function checkTopic(kafka: KafkaServer, job: Job, toJson: (message: Buffer) => string): Promise<void> {
+  const [topic, file] = [topicOf(job), join(job.folder, 'events.jsonl')];
+  const lines: string[] = [];
+  const flush = (): void => appendFileSync(file, lines.splice(0).join(''));
+  await withCluster(kafka, async (cluster) => {
+    await readPartition(cluster, { topic, partition: 0, awaitOpen: true }, ({ value }) => {
+      if (value && lines.push(`${toJson(value)}\n`) === LINES_PER_WRITE) flush();
+    });
+    flush();
+    await deleteTopic(cluster, topic);
   });
-}
-
-async function withSink<T>(use: (sink: Sink) => Promise<T>): Promise<T> {
-  const defaults = { name: 'default', mode: undefined, schemaChanges: 'evolve', takeOver: false } as const;
-  const sink = createSink({
-    ...defaults,
-    url: `${sinkUrl()}&include.schema.changes=false`,
-    connector: '',
-    database: '',
-  });
-  return use(sink).finally(() => sink.close());
+  await checkEvents(file, DEBEZIUM_VALUES, job);
 }

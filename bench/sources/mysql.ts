@@ -1,33 +1,54 @@
+import { readFile } from 'node:fs/promises';
 import type { Connection, RowDataPacket } from 'mysql2/promise';
 import { startMysql } from '../../test/support/servers/mysql.ts';
-import { encodeRow } from '../checks/rows.ts';
-import type { Rows, Source, Table } from '../model.ts';
+import type { Source } from '../model.ts';
 
-const DATABASE = 'shop';
-const ROWS_PER_READ = 50_000;
+/** These shorten the loading. The log's content is the same without. */
+const QUICK_WRITES = [
+  '--sync-binlog=0',
+  '--innodb-flush-log-at-trx-commit=0',
+  '--innodb-doublewrite=0',
+  '--innodb-buffer-pool-size=2G',
+  '--innodb-redo-log-capacity=2G',
+];
 
 export async function startMysqlSource(): Promise<Source> {
-  const server = await startMysql({ version: '8.4' });
+  const server = await startMysql({ flags: QUICK_WRITES });
   const root = await server.connect();
-  await root.query(`CREATE DATABASE ${DATABASE}; USE ${DATABASE}`);
-  const [[{ version }]] = await root.query<RowDataPacket[]>('SELECT VERSION() AS version');
-  const url = new URL(server.url(DATABASE));
+  await root.query('CREATE DATABASE shop; USE shop');
+  const reader = await server.connect('shop');
+  const rowsOf = async (connection: Connection, sql: string) =>
+    (await connection.query<RowDataPacket[][]>({ sql, rowsAsArray: true }))[0];
+  const run = async (sql: string) => (await rowsOf(root, sql))[0] ?? [];
+  const [version, pidFile] = await run('SELECT VERSION(), @@pid_file');
+  const url = new URL(server.url('shop'));
 
   return {
     dialect: 'mysql',
     title: `MySQL ${version}`,
-    database: DATABASE,
-    duckdbSchema: 'main',
-    logsOldRows: true,
     url: url.href,
+    schema: { own: 'shop', inDuckdb: 'main' },
+    pid: Number(await readFile(String(pidFile), 'utf8')),
+    sql: {
+      types: { datetime: 'DATETIME(6)', longText: 'MEDIUMTEXT', json: 'JSON', uuid: 'CHAR(36)' },
+      now: 'NOW(6)',
+      random: 'RAND()',
+      randomUuid: 'BIN_TO_UUID(RANDOM_BYTES(16))',
+      numbers: (first, last) =>
+        `(WITH RECURSIVE s (n) AS (SELECT ${first} UNION ALL SELECT n + 1 FROM s WHERE n < ${last}) SELECT n FROM s) s`,
+      json: (text) => text,
+      logOldRows: () => [],
+    },
+    digestDialect: {
+      text: (expression) => `CAST(${expression} AS CHAR)`,
+      integer: (expression) => `CAST(${expression} AS SIGNED)`,
+      datetime: (expression) => expression,
+      fromHex: (expression) => `CAST(conv(${expression}, 16, 10) AS UNSIGNED)`,
+    },
     debeziumProperties: {
       'connector.class': 'io.debezium.connector.mysql.MySqlConnector',
-      'database.hostname': url.hostname,
-      'database.port': url.port,
-      'database.user': url.username,
-      'database.password': url.password,
       'database.server.id': '5400',
-      'database.include.list': DATABASE,
+      'database.include.list': 'shop',
       'include.schema.changes': 'false',
       // Its default is TLS wherever the server offers it, which would only slow it down on loopback.
       'database.ssl.mode': 'disabled',
@@ -35,28 +56,13 @@ export async function startMysqlSource(): Promise<Source> {
       // It logs in as the same user as Tailrace, who may not take locks.
       'snapshot.locking.mode': 'none',
     },
-    write: (statements) => writeWithoutSyncing(root, statements),
-    read: (table) => readRows(root, table),
+    run,
+    fetch: (sql) => rowsOf(reader, sql),
+    async forgetReaders() {},
+    async reset() {
+      await root.query('DROP DATABASE shop; CREATE DATABASE shop; USE shop; FLUSH BINARY LOGS');
+      await root.query('PURGE BINARY LOGS TO ?', [(await run('SHOW BINARY LOG STATUS'))[0]]);
+    },
     stop: () => server.stop(),
   };
-}
-
-/** A disk sync for each commit would make loading take minutes, and the log's content is the same without. */
-async function writeWithoutSyncing(root: Connection, statements: Iterable<string>): Promise<void> {
-  await root.query('SET GLOBAL sync_binlog = 0, GLOBAL innodb_flush_log_at_trx_commit = 0');
-  for (const sql of statements) await root.query(sql);
-  await root.query('SET GLOBAL sync_binlog = DEFAULT, GLOBAL innodb_flush_log_at_trx_commit = DEFAULT');
-}
-
-async function readRows(root: Connection, table: Table): Promise<Rows> {
-  const names = table.columns.map((column) => column.name);
-  const rows: Rows = new Map();
-  let rest = '';
-  for (;;) {
-    const sql = `SELECT ${names.join(', ')} FROM ${table.name} ${rest} ORDER BY ${names[0]} LIMIT ${ROWS_PER_READ}`;
-    const [page] = await root.query<RowDataPacket[][]>({ sql, rowsAsArray: true });
-    for (const values of page) rows.set(...encodeRow(values));
-    if (page.length < ROWS_PER_READ) return rows;
-    rest = `WHERE ${names[0]} > ${root.escape(page[page.length - 1][0])}`;
-  }
 }

@@ -8,6 +8,7 @@ import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -19,10 +20,11 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.StringSerializer;
 
 /**
- * Appends a given number of Debezium's events to a file, one a line, or sends them to a kafka:// URL.
+ * Appends a given number of Debezium's events to a file, one a line, or sends them to kafka://BROKER/PREFIX.
  *
  * <p>Arguments: PROPERTIES OUTPUT EVENTS ENDING. With the ending "halt" the process is gone as soon as the last event
  * is written, so that shutting down is not timed. With "save-position" it waits for a heartbeat and closes properly.
+ * With "never" it writes each batch out at once, until it is told to stop.
  */
 public final class Runner implements DebeziumEngine.ChangeConsumer<ChangeEvent<String, String>> {
   private static final int BUFFER_BYTES = 1 << 20;
@@ -30,15 +32,18 @@ public final class Runner implements DebeziumEngine.ChangeConsumer<ChangeEvent<S
 
   private final OutputStream output;
   private final KafkaProducer<String, String> producer;
-  private final boolean haltsAtLastEvent;
+  private final String topicPrefix;
+  private final String ending;
   private final CountDownLatch positionSaved = new CountDownLatch(1);
   private long eventsLeft;
 
-  private Runner(String target, long events, boolean haltsAtLastEvent) throws IOException {
-    this.producer = target.startsWith(KAFKA) ? newProducer(target.substring(KAFKA.length())) : null;
+  private Runner(String target, long events, String ending) throws IOException {
+    var broker = target.startsWith(KAFKA) ? URI.create(target) : null;
+    this.producer = broker == null ? null : newProducer(broker.getAuthority());
+    this.topicPrefix = broker == null ? null : broker.getPath().substring(1);
     this.output = producer == null ? new BufferedOutputStream(new FileOutputStream(target, true), BUFFER_BYTES) : null;
     this.eventsLeft = events;
-    this.haltsAtLastEvent = haltsAtLastEvent;
+    this.ending = ending;
   }
 
   public static void main(String[] args) throws Exception {
@@ -46,7 +51,8 @@ public final class Runner implements DebeziumEngine.ChangeConsumer<ChangeEvent<S
     try (var reader = Files.newBufferedReader(Path.of(args[0]))) {
       properties.load(reader);
     }
-    var runner = new Runner(args[1], Long.parseLong(args[2]), args[3].equals("halt"));
+    var runner = new Runner(args[1], Long.parseLong(args[2]), args[3]);
+    if (args[3].equals("never")) Runtime.getRuntime().addShutdownHook(new Thread(() -> Runtime.getRuntime().halt(0)));
     DebeziumEngine.CompletionCallback onEnd = runner::haltOnFailure;
     try (var engine = DebeziumEngine.create(Json.class).using(properties).using(onEnd).notifying(runner).build()) {
       new Thread(engine).start();
@@ -62,7 +68,7 @@ public final class Runner implements DebeziumEngine.ChangeConsumer<ChangeEvent<S
     if (batch.isEmpty()) return;
     if (producer == null) write(batch);
     else send(batch);
-    if (eventsLeft <= 0 && haltsAtLastEvent) Runtime.getRuntime().halt(0);
+    if (eventsLeft <= 0 && ending.equals("halt")) Runtime.getRuntime().halt(0);
 
     // The last event's position covers the whole batch.
     var last = batch.get(batch.size() - 1);
@@ -95,7 +101,7 @@ public final class Runner implements DebeziumEngine.ChangeConsumer<ChangeEvent<S
   private void send(List<ChangeEvent<String, String>> batch) {
     for (var event : batch) {
       if (isHeartbeat(event)) continue;
-      producer.send(new ProducerRecord<>(event.destination(), event.key(), event.value()));
+      producer.send(new ProducerRecord<>(topicPrefix + event.destination(), event.key(), event.value()));
       eventsLeft--;
     }
     if (eventsLeft <= 0) producer.flush();

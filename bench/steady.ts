@@ -1,0 +1,129 @@
+import { rm } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { jobsFor, log, type Stage } from './jobs.ts';
+import { launch, startCpuMeter } from './measure.ts';
+import type { Contender, Scenario, Source } from './model.ts';
+import { scatteredKey } from './workloads/sql.ts';
+
+const PER_SECOND = 1000;
+/** A JVM needs some time to compile its hot paths. */
+const WARM_UP = 5 * PER_SECOND;
+const UPDATES = WARM_UP + 10 * PER_SECOND;
+const SETTLE_MS = 2000;
+const IDLE_MS = 10_000;
+/** Each update numbers its row in this column, above all values so far, so the highest shows how far a reader is. */
+const COUNTER = 'customer_id';
+
+export interface SteadyResult {
+  readonly title: string;
+  /** The share of a core that the server used under the load. */
+  readonly sourceCpu: number;
+  readonly reader?: {
+    readonly firstEventMs: number;
+    /** From each commit to the moment that it was seen, in rising order. */
+    readonly delaysMs: readonly number[];
+    readonly cpu: number;
+    readonly idleCpu: number;
+  };
+}
+
+/** Single-row updates of scattered keys of `orders`, at a fixed rate, with one reader at a time. */
+export async function runSteady(stage: Stage, contenders: readonly Contender[]): Promise<SteadyResult[]> {
+  const { source } = stage;
+  const results: SteadyResult[] = [];
+  for (const contender of contenders) results.push(await follow(stage, contender));
+  results.push({ title: 'No reader', sourceCpu: await (await Load.plan(source)).run() });
+  results.push({ title: 'Polling an indexed `updated_at` each second', sourceCpu: await poll(source) });
+  return results;
+}
+
+async function follow(stage: Stage, contender: Contender): Promise<SteadyResult> {
+  log(`steady:${contender.name}`);
+  const load = await Load.plan(stage.source);
+  const written = () => `${COUNTER} >= ${load.first}`;
+  const scenario: Scenario = { name: 'steady', kind: 'steady', events: UPDATES + 1, written };
+  const job = jobsFor(stage, scenario)();
+  const trial = await contender.prepare(job);
+  const newest = trial.watch?.(COUNTER);
+  if (!newest) throw new Error(`${contender.name} has no output to watch.`);
+
+  await load.commitNext();
+  const command = await trial.command();
+  const launchedMs = performance.now();
+  const { child, ended } = launch(command);
+  const seenMs: number[] = [];
+  const watchUntil = async (count: number): Promise<void> => {
+    while (seenMs.length < count) {
+      if (child.exitCode !== null || child.signalCode !== null) throw new Error('It ended too soon.');
+      const shown = (await newest()) - load.first + 1;
+      while (seenMs.length < shown) seenMs.push(performance.now());
+      await sleep(1);
+    }
+  };
+  await Promise.race([watchUntil(1), ended]);
+  const meter = startCpuMeter(child.pid as number);
+  const [sourceCpu] = await Promise.all([load.run(), watchUntil(UPDATES + 1)]);
+  const cpu = meter();
+  await sleep(SETTLE_MS);
+  const idleCpu = await sleep(IDLE_MS, startCpuMeter(child.pid as number)).then((idleMeter) => idleMeter());
+  child.kill('SIGTERM');
+  await trial.check((await ended).printed);
+  await stage.source.forgetReaders();
+  await rm(job.folder, { recursive: true });
+
+  const delaysMs = load.committedMs.map((at, index) => Math.max(0, seenMs[index] - at)).slice(WARM_UP + 1);
+  const reader = { firstEventMs: seenMs[0] - launchedMs, delaysMs: delaysMs.sort((a, b) => a - b), cpu, idleCpu };
+  return { title: contender.title, sourceCpu, reader };
+}
+
+async function poll(source: Source): Promise<number> {
+  await source.run('CREATE INDEX recent ON orders (updated_at)');
+  const load = await Load.plan(source);
+  const polling = async (): Promise<void> => {
+    while (load.committedMs.length < UPDATES) {
+      const [[since]] = (await source.fetch('SELECT max(updated_at) FROM orders')) as string[][];
+      await sleep(1000);
+      await source.fetch(`SELECT * FROM orders WHERE updated_at > '${since}'`);
+    }
+  };
+  return (await Promise.all([load.run(), polling()]))[0];
+}
+
+class Load {
+  readonly first: number;
+  readonly committedMs: number[] = [];
+  readonly #source: Source;
+  readonly #rows: number;
+
+  static async plan(source: Source): Promise<Load> {
+    const [rows, highest] = await source.run(`SELECT count(*), max(${COUNTER}) FROM orders`);
+    return new Load(source, Number(rows), Number(highest) + 1);
+  }
+
+  private constructor(source: Source, rows: number, first: number) {
+    this.#source = source;
+    this.#rows = rows;
+    this.first = first;
+  }
+
+  async commitNext(): Promise<void> {
+    const number = this.first + this.committedMs.length;
+    const key = scatteredKey(number, this.#rows);
+    await this.#source.run(
+      `UPDATE orders SET ${COUNTER} = ${number}, updated_at = ${this.#source.sql.now} WHERE id = ${key}`,
+    );
+    this.committedMs.push(performance.now());
+  }
+
+  /** Returns the share of a core that the server used. */
+  async run(): Promise<number> {
+    const [startedMs, meter] = [performance.now(), startCpuMeter(this.#source.pid)];
+    for (let sent = 0; sent < UPDATES; sent++) {
+      if (performance.now() < startedMs + (sent * 1000) / PER_SECOND) await sleep(1);
+      await this.commitNext();
+    }
+    const rate = Math.round(UPDATES / ((performance.now() - startedMs) / 1000));
+    if (rate < 0.95 * PER_SECOND) throw new Error(`The source took only ${rate} transactions a second.`);
+    return meter();
+  }
+}
