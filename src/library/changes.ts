@@ -1,13 +1,9 @@
-import { cellText, elementTexts } from '../model/cell-text.ts';
 import type { Transaction } from '../model/changes.ts';
-import { Cell, type Column } from '../model/column.ts';
 import { Op, type RowBatch } from '../model/row-batch.ts';
+import type { TableSchema } from '../model/schema.ts';
 import type { SinkWrite } from '../model/sink.ts';
-import type { LogicalType } from '../model/types.ts';
+import { type Row, RowMaker } from './rows.ts';
 
-/** 64-bit integers are bigints. Decimals, times and JSON are their exact text, and so is a value that fits no type. */
-export type Value = null | boolean | number | bigint | string | Uint8Array | readonly Value[];
-export type Row = Record<string, Value>;
 /** The type of each table's rows, by the table's name. */
 export type AnyTables = Record<string, Row>;
 
@@ -35,6 +31,9 @@ export interface ChangeRun<Tables = AnyTables> {
   readonly changes: readonly Change<Tables>[];
 }
 
+type Makers = Readonly<Record<'keys' | 'rows', RowMaker>>;
+const makers = new WeakMap<TableSchema, Makers>();
+
 /** The objects share no memory with the write. */
 export function runsOf(write: SinkWrite): ChangeRun[] {
   if (write.kind !== 'rows') {
@@ -50,46 +49,28 @@ function runOf({ id, timeMs }: Transaction, changes: Change[]): ChangeRun {
 }
 
 function changesOf(batch: RowBatch, start: number, end: number): Change[] {
-  const { namespace: schema, name: table, key: keyColumns } = batch.schema;
-  const allColumns = batch.columns.map((_, index) => index);
+  const { columns, ops } = batch;
+  const { namespace: schema, name: table } = batch.schema;
+  const { keys, rows } = makersOf(batch.schema);
   const changes: Change[] = [];
   for (let row = start; row < end; row++) {
-    const op = batch.ops[row];
-    const [key, image] = [rowOf(batch, keyColumns, row), rowOf(batch, allColumns, row)];
+    const op = ops[row];
+    const key = keys.make(columns, row);
+    const image = rows.make(columns, row);
     if (op === Op.read) changes.push({ op: 'read', schema, table, key, after: image });
     else if (op === Op.insert || op === Op.after) changes.push({ op: 'insert', schema, table, key, after: image });
     else if (op === Op.delete || batch.changesKey(row))
       changes.push({ op: 'delete', schema, table, key, before: image });
-    else changes.push({ op: 'update', schema, table, key, before: image, after: rowOf(batch, allColumns, ++row) });
+    else changes.push({ op: 'update', schema, table, key, before: image, after: rows.make(columns, ++row) });
   }
   return changes;
 }
 
-/** `fromEntries` keeps a column named `__proto__` a column. */
-function rowOf({ schema, columns }: RowBatch, indexes: readonly number[], row: number): Row {
-  const present = indexes.filter((index) => columns[index].states[row] !== Cell.omitted);
-  return Object.fromEntries(present.map((index) => [schema.columns[index].name, cellValue(columns[index], row)]));
-}
-
-function cellValue(column: Column, row: number): Value {
-  if (column.states[row] === Cell.null) return null;
-  const text = cellText(column, row);
-  return column.states[row] === Cell.misfit ? text : fromText(column.type, text);
-}
-
-function fromText(type: LogicalType, text: string): Value {
-  switch (type.kind) {
-    case 'boolean':
-      return text === 'true';
-    case 'integer':
-      return type.bits === 64 ? BigInt(text) : Number(text);
-    case 'float':
-      return Number(text);
-    case 'binary':
-      return Buffer.from(text, 'base64');
-    case 'array':
-      return elementTexts(text).map((element) => (element === null ? null : fromText(type.element, element)));
-    default:
-      return text;
+function makersOf(schema: TableSchema): Makers {
+  let found = makers.get(schema);
+  if (!found) {
+    found = { keys: new RowMaker(schema, schema.key), rows: new RowMaker(schema, [...schema.columns.keys()]) };
+    makers.set(schema, found);
   }
+  return found;
 }

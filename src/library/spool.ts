@@ -7,7 +7,8 @@ import type { Change, ChangeRun } from './changes.ts';
 /** Each is one write, of about a megabyte at most. */
 const CHUNKS_IN_MEMORY = 4;
 
-type Chunk = Change[] | { readonly position: number; readonly length: number };
+type Stored = { readonly position: number; readonly length: number };
+type Chunk = Change[] | Stored;
 
 /** A transaction, and where its changes start. */
 export interface Entry {
@@ -29,23 +30,32 @@ export class Spool {
 
   async add(runs: readonly ChangeRun[]): Promise<void> {
     const chunk = this.#chunks.length;
-    let offset = 0;
+    const all: Change[] = [];
     for (const { transactionId: id, timeMs, changes } of runs) {
       const last = this.entries.at(-1);
       if (last?.id === id) last.size += changes.length;
-      else this.entries.push({ id, timeMs, chunk, offset, size: changes.length });
-      offset += changes.length;
+      else this.entries.push({ id, timeMs, chunk, offset: all.length, size: changes.length });
+      for (const change of changes) all.push(change);
     }
-    const changes = runs.flatMap((run) => run.changes);
-    this.#chunks.push(chunk < CHUNKS_IN_MEMORY ? changes : await this.#store(changes));
+    this.#chunks.push(chunk < CHUNKS_IN_MEMORY ? all : await this.#store(all));
   }
 
-  async *read({ chunk, offset, size }: Entry): AsyncGenerator<Change> {
-    for (let [index, start, left] = [chunk, offset, size]; left > 0; index++, start = 0) {
-      const changes = (await this.#load(this.#chunks[index])).slice(start, start + left);
-      left -= changes.length;
-      yield* changes;
-    }
+  /** An async generator would take several promises for each change, and so most of a reader's time. */
+  read({ chunk, offset, size }: Entry): AsyncIterator<Change> {
+    let changes: readonly Change[] = [];
+    let [nextChunk, at, left] = [chunk, offset, size];
+    const next = async (): Promise<IteratorResult<Change>> => {
+      if (left === 0) return { done: true, value: undefined };
+      while (at >= changes.length) {
+        at -= changes.length;
+        const stored = this.#chunks[nextChunk++];
+        this.#assertOpen();
+        changes = Array.isArray(stored) ? stored : await this.#load(stored);
+      }
+      left--;
+      return { done: false, value: changes[at++] };
+    };
+    return { next };
   }
 
   async close(): Promise<void> {
@@ -61,11 +71,12 @@ export class Spool {
     return { position: this.#fileBytes - bytes.length, length: bytes.length };
   }
 
-  async #load(chunk: Chunk): Promise<Change[]> {
-    if (this.#closed) {
-      throw new UsageError('That transaction belongs to a batch that has ended.', 'Read it before the loop moves on.');
-    }
-    if (Array.isArray(chunk)) return chunk;
+  #assertOpen(): void {
+    if (!this.#closed) return;
+    throw new UsageError('That transaction belongs to a batch that has ended.', 'Read it before the loop moves on.');
+  }
+
+  async #load(chunk: Stored): Promise<Change[]> {
     if (this.#lastRead?.chunk === chunk) return this.#lastRead.changes;
     const bytes = Buffer.allocUnsafe(chunk.length);
     await this.#file?.read(bytes, 0, chunk.length, chunk.position);
