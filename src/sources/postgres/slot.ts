@@ -115,12 +115,13 @@ export async function copySlot(connection: PostgresConnection, name: string): Pr
 }
 
 export async function advanceSlot(connection: PostgresConnection, name: string, lsn: Lsn): Promise<void> {
+  await connection.query(advanceSlotSql(name, lsn), UNLIMITED_MS);
+}
+
+export function advanceSlotSql(name: string, lsn: Lsn): string {
   const target = `'${lsnText(lsn)}'`;
-  await connection.query(
-    `SELECT pg_replication_slot_advance(slot_name, ${target}) FROM pg_replication_slots
-      WHERE slot_name = ${quoteText(name)} AND confirmed_flush_lsn < ${target}`,
-    UNLIMITED_MS,
-  );
+  return `SELECT pg_replication_slot_advance(slot_name, ${target}) FROM pg_replication_slots
+    WHERE slot_name = ${quoteText(name)} AND confirmed_flush_lsn < ${target}`;
 }
 
 export function dropSlotSql(name: string): string {

@@ -84,7 +84,7 @@ class LogPump implements Decoder {
     this.#replication = replication;
     this.#reader = new LogReader(this.buffer, { from, tables, unseen: session.unseen, rehearsal });
     this.#poll = new CatalogPoll(session, from.subscription, tables, tuning.pollMs, {
-      feedPid: () => this.#feed?.connection.pid,
+      feedPid: () => this.#feed?.pid,
       adopt: (reading, isNew) => {
         if (isNew || this.#reader.needsCatalog) this.#reading = reading;
         this.resume();
@@ -99,7 +99,7 @@ class LogPump implements Decoder {
     this.#reader.reportPosition();
     await this.#poll.start(opening);
     if (!drain) return this.#goLive().then(() => this.resume());
-    this.#feed = new Backlog(await session.pool.acquire(), subscription, lsn, this.#tuning, () => session.advance());
+    this.#feed = new Backlog(session, subscription, lsn, this.#tuning);
     this.resume();
   }
 
@@ -142,8 +142,7 @@ class LogPump implements Decoder {
     this.#waiting = true;
     if (!(await feed.more())) {
       this.#feed = undefined;
-      feed.connection.end();
-      this.#session.pool.discard(feed.connection);
+      await feed.close();
       await this.#goLive();
     }
     this.#waiting = false;
@@ -173,7 +172,6 @@ class LogPump implements Decoder {
     this.#poll.stop();
     session.confirmThrough(undefined);
     await feed?.close();
-    if (feed) session.pool.discard(feed.connection);
     session.pool.discard(this.#replication);
     if (session.stream === this) session.stream = undefined;
   }

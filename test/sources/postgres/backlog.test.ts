@@ -32,7 +32,7 @@ describe.each(POSTGRES_VERSIONS)('PostgreSQL %s', (version) => {
     await follower.reopen({ batchBytes: 20_000 });
     const lines: string[] = [];
     while (lines.length === 0) lines.push(...(await follower.take()));
-    expect(await value(rig, COPIES)).toBe('1');
+    expect(await value(rig, COPIES)).toBe('2');
     // A restart in the middle, with the slot still where it was.
     let committed = 0;
     while (committed < ROWS / 3) {
@@ -50,19 +50,34 @@ describe.each(POSTGRES_VERSIONS)('PostgreSQL %s', (version) => {
     await expect.poll(() => slotValue(rig, 'confirmed_flush_lsn')).toBe(follower.commit?.label);
   });
 
-  test.each(['no slot to spare', 'no room for temporary files'])('with %s, the walsender sends it', async (lack) => {
+  test.each(['no slot to spare', 'one slot to spare', 'no room for temporary files'])(
+    'with %s, all of it comes',
+    async (lack) => {
+      const rig = await rigWith(servers, TABLE);
+      const follower = await follow(rig.parts.sourceUrl, {
+        ...SMALL_WINDOWS,
+        windowBytes: lack.startsWith('one') ? 100_000 : 1 << 30,
+      });
+      const expected = await writeBacklog(rig, follower);
+      if (lack.endsWith('slot to spare')) {
+        await (await superuser(servers)).query(`SELECT pg_create_physical_replication_slot('taken' || n, false, true)
+        FROM generate_series((SELECT count(*) + 1 FROM pg_replication_slots WHERE NOT temporary), ${lack.startsWith('one') ? 3 : 4}) n`);
+      } else {
+        await setSystem(servers, 'work_mem', '64kB');
+        await setSystem(servers, 'temp_file_limit', '250kB');
+      }
+      await follower.reopen();
+      expect(await follower.catchUp()).toEqual(expected);
+    },
+  );
+
+  test('commits at and across the ends of windows come once each', async () => {
     const rig = await rigWith(servers, TABLE);
-    const follower = await follow(rig.parts.sourceUrl, { ...SMALL_WINDOWS, windowBytes: 1 << 30 });
-    const expected = await writeBacklog(rig, follower);
-    if (lack === 'no slot to spare') {
-      await (await superuser(servers)).query(`SELECT pg_create_physical_replication_slot('taken' || n, false, true)
-        FROM generate_series((SELECT count(*) + 1 FROM pg_replication_slots WHERE NOT temporary), 4) n`);
-    } else {
-      await setSystem(servers, 'work_mem', '64kB');
-      await setSystem(servers, 'temp_file_limit', '250kB');
-    }
+    const follower = await follow(rig.parts.sourceUrl, { leastBacklogBytes: 1, windowBytes: 1 });
+    await follower.stream.close();
+    await rig.source(`DO $$ BEGIN FOR n IN 1..${ROWS} LOOP INSERT INTO t VALUES (n, n); COMMIT; END LOOP; END $$`);
     await follower.reopen();
-    expect(await follower.catchUp()).toEqual(expected);
+    expect(await follower.catchUp()).toEqual(Array.from({ length: ROWS }, (_, at) => `insert t ${at + 1},${at + 1}`));
   });
 
   test('a transaction larger than a batch arrives whole, and the slot has moved when the run ends', async () => {

@@ -1,10 +1,9 @@
 import { viewOf } from '../../../model/column.ts';
-import { TailraceError } from '../../../model/errors.ts';
-import { type PostgresConnection, quoteName, quoteText, UNLIMITED_MS } from '../connect.ts';
-import { Frame, type FrameChannel } from '../frames.ts';
-import { type Lsn, lsnText, type Names } from '../position.ts';
-import { advanceSlot, copySlot, readSlot, type SlotState } from '../slot.ts';
+import type { Lsn, Names } from '../position.ts';
+import type { Session } from '../session.ts';
+import type { SlotState } from '../slot.ts';
 import type { Feed } from './feed.ts';
+import { type Window, WindowReader } from './window-reader.ts';
 
 export interface BacklogLimits {
   /** Less log than this is left to the walsender. */
@@ -17,112 +16,116 @@ export const DEFAULT_BACKLOG_LIMITS: BacklogLimits = { leastBacklogBytes: 16 << 
 
 /** Each call reads the log again from the slot's `restart_lsn`, which a long transaction holds back. */
 const MOST_REREAD_BYTES = 1 << 30;
-/** COPY's binary format: a signature, flags and an extension; then for each row a count (2) and a length (4). */
-const FILE_HEADER_BYTES = 19;
-const ROW_HEADER_BYTES = 6;
+/** Nothing can be done until the first window is decoded, so it is the smaller part of a short backlog. */
+const FIRST_WINDOW_SHARE = 0.4;
+/** The largest page of log. Elsewhere a window could end within a page's header, and the next record would be in two. */
+const WINDOW_STEP_BYTES = 1 << 16;
 
 export function isWorthDraining(slot: SlotState, from: Lsn, limits: BacklogLimits): boolean {
   return slot.flushed - from >= limits.leastBacklogBytes && from - slot.restart <= MOST_REREAD_BYTES;
 }
 
 /**
- * The walsender makes a system call for each message, and the SQL interface does not. That one consumes what it returns,
- * so it reads a temporary copy of the slot. If the server refuses, for want of a slot or of space, the feed just ends.
+ * The walsender makes a system call for each message, and the SQL interface does not. That one sends nothing until it has
+ * decoded a whole window, so two readers take turns. If the server refuses, for want of a slot or of space, the feed ends.
  */
 export class Backlog implements Feed {
-  readonly connection: PostgresConnection;
   view = viewOf(new Uint8Array(0));
   start = 0;
   end = 0;
   passed = 0;
+  readonly #session: Session;
   readonly #names: Names;
-  readonly #from: Lsn;
   readonly #limits: BacklogLimits;
-  readonly #betweenWindows: () => Promise<void>;
-  #copy: string | undefined;
-  #frames: FrameChannel | undefined;
-  #upTo = 0;
-  #hasRows = false;
-  #refused = false;
+  readonly #readers: WindowReader[] = [];
+  /** Those that have been asked for, in the log's order. */
+  readonly #windows: Window[] = [];
+  #requestedUpTo: Lsn;
+  /** The window whose end was the last item. */
+  #ended: Window | undefined;
+  #releasing: Promise<void> | undefined;
+  #closed = false;
 
-  constructor(
-    connection: PostgresConnection,
-    names: Names,
-    from: Lsn,
-    limits: BacklogLimits,
-    betweenWindows: () => Promise<void>,
-  ) {
-    this.connection = connection;
+  constructor(session: Session, names: Names, from: Lsn, limits: BacklogLimits) {
+    this.#session = session;
     this.#names = names;
-    this.#from = from;
+    this.#requestedUpTo = from;
     this.#limits = limits;
-    this.#betweenWindows = betweenWindows;
+  }
+
+  get pid(): number | undefined {
+    return this.#windows.at(0)?.reader.connection.pid;
   }
 
   next(): boolean {
-    const frames = this.#frames;
-    while (frames && this.#nextFrame(frames)) {
-      if (frames.kind === Frame.readyForQuery) {
-        frames.release();
-        this.#frames = undefined;
-        this.passed = this.#upTo;
-        return true;
-      }
-      if (frames.kind !== Frame.copyData) continue;
-      this.start = frames.start + (this.#hasRows ? 0 : FILE_HEADER_BYTES) + ROW_HEADER_BYTES;
-      this.#hasRows = true;
-      // The last frame holds only a mark.
-      if (this.start > frames.end) continue;
+    const window = this.#windows[0];
+    if (window === undefined || this.#ended) return false;
+    if (window.next()) {
       this.passed = 0;
-      this.view = frames.view;
-      this.end = frames.end;
+      this.view = window.frames.view;
+      this.start = window.start;
+      this.end = window.frames.end;
       return true;
     }
-    return false;
-  }
-
-  async more(): Promise<boolean> {
-    if (this.#refused) return false;
-    if (this.#frames) return this.#frames.more().then(() => true);
-    try {
-      return await this.#requestWindow();
-    } catch (error) {
-      if (error instanceof TailraceError && this.connection.usable) return false;
-      throw error;
-    }
-  }
-
-  async close(): Promise<void> {}
-
-  async #requestWindow(): Promise<boolean> {
-    const { connection } = this;
-    if (!this.#copy) {
-      this.#copy = await copySlot(connection, this.#names.slot);
-      await advanceSlot(connection, this.#copy, this.#from);
-    }
-    const slot = await readSlot(connection, this.#copy);
-    if (!slot || !isWorthDraining(slot, slot.confirmed, this.#limits)) {
-      await connection.query(`SELECT pg_drop_replication_slot('${this.#copy}')`);
-      return false;
-    }
-    if (this.#upTo > 0) await this.#betweenWindows();
-    this.#upTo = Math.min(slot.flushed, slot.confirmed + this.#limits.windowBytes);
-    this.#hasRows = false;
-    this.#frames = connection.borrow(UNLIMITED_MS);
-    this.#frames.sendQuery(`COPY (SELECT data FROM pg_logical_slot_get_binary_changes('${this.#copy}',
-      '${lsnText(this.#upTo)}', NULL, 'proto_version', '1',
-      'publication_names', ${quoteText(quoteName(this.#names.publication))})) TO STDOUT (FORMAT binary)`);
+    if (window.outcome !== 'sent') return false;
+    this.passed = window.upTo;
+    this.#ended = this.#windows.shift();
     return true;
   }
 
-  /** The server decodes the whole window before it sends any of it, so a refusal comes between transactions. */
-  #nextFrame(frames: FrameChannel): boolean {
-    try {
-      return !this.#refused && frames.next();
-    } catch (error) {
-      if (this.#hasRows) throw error;
-      this.#refused = true;
+  async more(): Promise<boolean> {
+    const windows = this.#windows;
+    if (this.#ended) {
+      await this.#request(this.#ended.reader, 1);
+      this.#ended = undefined;
+      if (windows.length > 0) await this.#releaseLog();
+    } else if (windows.length === 0) {
+      if (await this.#addReader(FIRST_WINDOW_SHARE)) await this.#addReader(1);
+    } else if (windows[0].outcome === 'refused') {
+      windows.length = 0;
+    } else {
+      await windows[0].frames.more();
+    }
+    if (windows.length > 0) return true;
+    await this.#releasing;
+    return false;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const reader of this.#readers) reader.close();
+  }
+
+  async #addReader(share: number): Promise<boolean> {
+    const reader = await WindowReader.open(this.#session.pool, this.#names);
+    if (!reader) return false;
+    this.#readers.push(reader);
+    if (this.#closed) reader.close();
+    return this.#request(reader, share);
+  }
+
+  /** Asks for up to a share of what is left. Returns whether there is enough for another window after that. */
+  async #request(reader: WindowReader, share: number): Promise<boolean> {
+    const [from, limits] = [this.#requestedUpTo, this.#limits];
+    const slot = await reader.readSlot();
+    // The copy's `restart_lsn` moves on when it skips the other reader's window.
+    const rereadFrom = slot && slot.restart + Math.max(0, from - slot.confirmed);
+    if (!rereadFrom || !isWorthDraining({ ...slot, restart: rereadFrom }, from, limits)) {
+      await reader.finish();
       return false;
     }
+    const bytes = Math.min(limits.windowBytes, Math.max(limits.leastBacklogBytes, (slot.flushed - from) * share));
+    const upTo = Math.ceil((from + bytes) / WINDOW_STEP_BYTES) * WINDOW_STEP_BYTES;
+    const leavesEnough = slot.flushed - upTo >= limits.leastBacklogBytes;
+    this.#requestedUpTo = leavesEnough ? upTo : slot.flushed;
+    this.#windows.push(reader.request(from, this.#requestedUpTo));
+    return leavesEnough;
+  }
+
+  /** Moving the pipeline's own slot reads the log too, so that runs beside the next window. */
+  async #releaseLog(): Promise<void> {
+    await this.#releasing;
+    this.#releasing = this.#session.advance();
+    this.#releasing.catch(() => {});
   }
 }

@@ -17,7 +17,7 @@ const STATUS_INTERVAL_MS = 1000;
 
 /** The live stream of a slot. */
 export class Walsender implements Feed {
-  readonly connection: PostgresConnection;
+  readonly pid: number;
   view: DataView;
   start = 0;
   end = 0;
@@ -39,7 +39,7 @@ export class Walsender implements Feed {
   }
 
   private constructor(connection: PostgresConnection, frames: FrameChannel) {
-    this.connection = connection;
+    this.pid = connection.pid;
     this.#frames = frames;
     this.view = frames.view;
     // These go on while nothing is read, so that a stalled sink does not lose the connection.
