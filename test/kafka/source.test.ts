@@ -214,6 +214,7 @@ describe('messages', () => {
     await expect(verifyPipeline(config)).rejects.toThrow('has only a log');
     await expect(resyncTables(config, ['t'])).rejects.toThrow('has only a log');
     await expect(down.once({ rules: [{ table: 't', excludeColumns: ['note'] }] })).rejects.toThrow('needs a new copy');
+    await expect(down.once({ source: `${down.parts.sourceUrl}&group.id=g` })).rejects.toThrow('Workers need a sink');
     await down.once();
     expect([await ids(), await down.phases()]).toEqual([[1], { t: 'live' }]);
   });

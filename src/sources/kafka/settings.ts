@@ -5,7 +5,7 @@ import type { TableName } from '../../model/schema.ts';
 import { countOf, flagOf } from '../../model/url-options.ts';
 
 const PARAMETERS = [
-  ...['topic.prefix', 'dead.letter.topic'],
+  ...['topic.prefix', 'group.id', 'session.timeout.ms', 'dead.letter.topic'],
   ...['transactions', 'set.aside.columns', 'unavailable.value.placeholder'],
   ...REGISTRY_PARAMETERS,
 ];

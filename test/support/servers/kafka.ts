@@ -48,6 +48,8 @@ const ONE_NODE = {
   'transaction.state.log.num.partitions': 1,
   'share.coordinator.state.topic.replication.factor': 1,
   'group.initial.rebalance.delay.ms': 0,
+  'group.min.session.timeout.ms': 1000,
+  'log.cleaner.backoff.ms': 500,
   'auto.create.topics.enable': false,
   'log.cleaner.dedupe.buffer.size': 4 << 20,
   'log.index.size.max.bytes': 1 << 20,
