@@ -5,7 +5,7 @@ import { Cell } from '../model/column.ts';
 import type { TableSchema } from '../model/schema.ts';
 import type { Sink } from '../model/sink.ts';
 import type { TableState } from '../model/state.ts';
-import { versionsWith } from './schema-history.ts';
+import { versionsWith, wasDropped } from './schema-history.ts';
 import { withoutSideCopy } from './table-phases.ts';
 
 /** The table's state after a change of its columns, or nothing if the sink can only get there by a new copy. */
@@ -19,7 +19,7 @@ export function altered(sink: Sink, current: TableState, alter: Alter, position:
     return 'from' in origin && state.textColumns?.includes(old.columns[origin.from].name) ? [name] : [];
   });
   const next = { ...state, schema, textColumns, versions: versionsWith(state, schema, position, origins) };
-  if (!sink.canAlter) return earlierEventsHold(old, alter) ? next : undefined;
+  if (!sink.canAlter) return earlierEventsHold(state, alter) ? next : undefined;
   if (!sink.canAlter(alter, textColumns)) return undefined;
   const saved = origins.map((origin) =>
     'from' in origin ? origin : { fill: origin.fill.states[0] === Cell.null ? null : cellText(origin.fill, 0) },
@@ -28,14 +28,19 @@ export function altered(sink: Sink, current: TableState, alter: Alter, position:
 }
 
 /** Whether a stream's readers still get the table by replay, if they read a missing field as NULL. */
-function earlierEventsHold(old: TableSchema, { schema, origins, altersMisfits }: Alter): boolean {
+function earlierEventsHold(state: TableState, { schema, origins, altersMisfits }: Alter): boolean {
+  const old = state.schema as TableSchema;
   return (
     !altersMisfits &&
     schema.key.length > 0 &&
     origins.every((origin, index) => {
       const { name, type } = schema.columns[index];
       if (!('from' in origin)) {
-        return origin.fill.states[0] === Cell.null && !old.columns.some((column) => column.name === name);
+        return (
+          origin.fill.states[0] === Cell.null &&
+          !old.columns.some((column) => column.name === name) &&
+          !wasDropped(state, name)
+        );
       }
       const was = old.columns[origin.from];
       return was.name === name && (type.kind === 'integer' || isDeepStrictEqual(type, was.type));

@@ -16,6 +16,10 @@ export function versionsWith(
   return [...versions, { version: versions.length + 1, sinceMs: Date.now(), position, changes }];
 }
 
+export function wasDropped({ versions = [] }: TableState, column: string): boolean {
+  return versions.some(({ changes }) => changes.includes(`drop ${column}`));
+}
+
 /** It names no value, so a default is left out. */
 export function describeChanges(
   from: TableSchema | undefined,

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Connection, findCoordinatorV4, metadataV9, ResponseError } from '@platformatic/kafka';
+import { Connection, findCoordinatorV4, metadataV9, metadataV10, ResponseError } from '@platformatic/kafka';
 import { TailraceError, UsageError } from '../model/errors.ts';
 import { isLoopback } from '../model/hosts.ts';
 import { hostAndPort } from '../model/server-url.ts';
@@ -19,6 +19,7 @@ export class Cluster {
   readonly #address: KafkaAddress;
   readonly #connections = new Map<string, { readonly connection: Connection; readonly ready: Promise<unknown> }>();
   readonly #leaders = new Map<string, readonly (Broker | undefined)[]>();
+  readonly #topicIds = new Map<string, string>();
   readonly #coordinators = new Map<string, Broker>();
   #seed: Broker | undefined;
   #closings = 0;
@@ -110,11 +111,11 @@ export class Cluster {
   async partitionCounts(names: readonly string[] | null): Promise<Map<string, number>> {
     const connection = await this.any();
     const { brokers, topics } = await evenIfRefused(
-      metadataV9.api.async(connection, names && [...names], false, false),
+      metadataV10.api.async(connection, names && [...names], false, false),
     );
     const nodes = new Map(brokers.map(({ nodeId, host, port }) => [nodeId, { host, port }]));
     const counts = new Map<string, number>();
-    for (const { name, errorCode, partitions } of topics) {
+    for (const { name, topicId, errorCode, partitions } of topics) {
       const error = errorCode === 0 ? undefined : new BrokerError(errorCode, `describe the topic ${name}`);
       if (!name || isBrokerError(error, 'UNKNOWN_TOPIC_OR_PARTITION')) continue;
       if (error) throw error;
@@ -123,9 +124,15 @@ export class Cluster {
         name,
         ordered.map(({ leaderId }) => nodes.get(leaderId)),
       );
+      this.#topicIds.set(name, topicId);
       counts.set(name, partitions.length);
     }
     return counts;
+  }
+
+  /** As `partitionCounts` last found it. */
+  topicId(name: string): string | undefined {
+    return this.#topicIds.get(name);
   }
 
   /** Ends every connection at once, failing whatever is under way. */

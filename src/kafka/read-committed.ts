@@ -15,11 +15,15 @@ export interface KafkaRecord {
   readonly headers: readonly (readonly [name: string, value: Buffer | null])[];
 }
 
-/** Gives `visit` the committed records from `offset` on, and returns the offset to fetch next. */
+/**
+ * Gives `visit` the committed records from `offset` on, and returns the offset to fetch next. `onHole` is called, in its
+ * turn, where compaction has removed records.
+ */
 export async function readCommitted(
   fetched: Fetched,
   offset: number,
   visit: (record: KafkaRecord) => void,
+  onHole?: () => void,
 ): Promise<number> {
   const toCome = fetched.aborted.toSorted((a, b) => b.firstOffset - a.firstOffset);
   // A producer is in here from the first offset of each transaction that it aborted until that transaction's marker.
@@ -34,12 +38,20 @@ export async function readCommitted(
       aborting.add(first.producerId);
       toCome.pop();
     }
+    if (baseOffset > next) onHole?.();
+    next = Math.max(next, baseOffset);
     if (attributes & BatchAttribute.control) {
       // A marker's key is a version and a type. Compaction can leave its batch empty.
       for (const { key } of await recordsOf(batch))
         if (key?.readInt16BE(2) === ABORT_MARKER) aborting.delete(producerId);
     } else if (!(attributes & BatchAttribute.transactional && aborting.has(producerId))) {
-      for (const record of await recordsOf(batch)) if (record.offset >= offset) visit(record);
+      for (const record of await recordsOf(batch)) {
+        if (record.offset < next) continue;
+        if (record.offset > next) onHole?.();
+        next = record.offset + 1;
+        visit(record);
+      }
+      if (next <= lastOffset) onHole?.();
     }
     next = Math.max(next, lastOffset + 1);
   }

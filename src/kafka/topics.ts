@@ -4,6 +4,7 @@ import { BrokerError, isBrokerError } from './errors.ts';
 
 export const MAX_TOPIC_NAME_LENGTH = 249;
 const BROKER_DEFAULT = -1;
+const DEFAULT_TOMBSTONE_RETENTION_MS = 86_400_000;
 
 /** What is left out is the brokers' default. */
 export interface TopicSettings {
@@ -18,6 +19,8 @@ export interface TopicInfo {
   /** These are unknown if the user may not read the topic's settings. */
   readonly maxBatchBytes: number | undefined;
   readonly cleanupPolicy: string | undefined;
+  /** Or else Kafka's default. */
+  readonly tombstoneRetentionMs?: number;
 }
 
 /** Those of these topics that exist. */
@@ -28,7 +31,7 @@ export function describeTopics(cluster: Cluster, names: readonly string[]): Prom
     const resources = [...counts.keys()].map((resourceName) => ({
       resourceType: ConfigResourceTypes.TOPIC,
       resourceName,
-      configurationKeys: ['max.message.bytes', 'cleanup.policy'],
+      configurationKeys: ['max.message.bytes', 'cleanup.policy', 'delete.retention.ms'],
     }));
     const { results } = await evenIfRefused(describeConfigsV4.api.async(await cluster.any(), resources, false, false));
     return results.map(({ resourceName: name, configs }) => {
@@ -38,6 +41,7 @@ export function describeTopics(cluster: Cluster, names: readonly string[]): Prom
         partitionCount: counts.get(name) ?? 0,
         maxBatchBytes: Number(setting('max.message.bytes')) || undefined,
         cleanupPolicy: setting('cleanup.policy'),
+        tombstoneRetentionMs: Number(setting('delete.retention.ms') ?? DEFAULT_TOMBSTONE_RETENTION_MS),
       };
     });
   });

@@ -3,10 +3,17 @@ import { once } from 'node:events';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { installJava, jdkProgram, LIGHT_JVM, propertiesText } from '../support/servers/java.ts';
+import { SchemaRegistry } from '../../src/kafka/registry.ts';
+import { installJava, jdkProgram, LIGHT_JVM, propertiesText, runJava } from '../support/servers/java.ts';
+import type { Letter } from './source-support.ts';
 
 const MODULES = ['api', 'embedded', 'connector-mysql', 'connector-postgres'];
 const CAPTURE = fileURLToPath(new URL('./java/Capture.java', import.meta.url));
+const TO_AVRO = {
+  name: 'to-avro',
+  artifacts: ['org.apache.kafka:connect-json:3.9.1', 'io.apicurio:apicurio-registry-utils-converter:2.6.8.Final'],
+  sources: [fileURLToPath(new URL('./java/ToAvro.java', import.meta.url))],
+};
 
 export type Properties = Record<string, string | number | boolean>;
 
@@ -50,6 +57,23 @@ export async function startDebezium(sourceUrl: string, folder: string, engines: 
       await ended;
     },
   };
+}
+
+/** The same records from Apicurio's Avro converter, in Confluent's framing. They must have inline schemas. */
+export async function asAvro(records: Captured[], registryUrl: string, folder: string): Promise<Letter[]> {
+  const registry = SchemaRegistry.from(new Map([['schema.registry.url', registryUrl]])) as SchemaRegistry;
+  const texts = [...new Set(records.flatMap(({ key, value }) => [key ?? [], value ?? []].flat()))];
+  const file = join(folder, 'to-avro');
+  await writeFile(file, texts.join('\n'));
+  const lines = (await runJava(await installJava(TO_AVRO), ['ToAvro', file])).trimEnd().split('\n');
+  const framed = new Map<string | null, Buffer>();
+  for (const [index, line] of lines.entries()) {
+    const space = line.indexOf(' ');
+    const bytes = Buffer.concat([Buffer.alloc(5), Buffer.from(line.slice(0, space), 'base64')]);
+    bytes.writeUInt32BE(await registry.register(`line-${index}`, line.slice(space + 1)), 1);
+    framed.set(texts[index], bytes);
+  }
+  return records.map((one) => ({ ...one, key: framed.get(one.key) ?? null, value: framed.get(one.value) ?? null }));
 }
 
 function connection(url: URL, file: string, index: number): Properties {

@@ -14,8 +14,10 @@ export type Parameters = Record<string, string | number | boolean>;
 
 export interface Letter {
   readonly topic: string;
-  readonly key: string | null;
-  readonly value: string | null;
+  readonly key: Buffer | string | null;
+  readonly value: Buffer | string | null;
+  /** If not the key's. */
+  readonly partition?: number;
   readonly headers?: Record<string, string>;
 }
 
@@ -27,8 +29,12 @@ export function downstream(origin: Rig, kafka: KafkaServer, mode?: Mode, paramet
 }
 
 /** Sends them in one Kafka transaction, partitioned by key. */
-export function produce(kafka: KafkaServer, letters: readonly Letter[], { partitions = 1, abort = false } = {}) {
-  const bytes = (text: string | null) => {
+export function produce(
+  kafka: KafkaServer,
+  letters: readonly Letter[],
+  { partitions = 1, abort = false, configs = {} } = {},
+) {
+  const bytes = (text: Letter['key']) => {
     if (text === null) return null;
     const out = new ByteOutput(64);
     out.raw(Buffer.from(text));
@@ -38,12 +44,14 @@ export function produce(kafka: KafkaServer, letters: readonly Letter[], { partit
     const producer = await Producer.start(cluster, `test-${randomBytes(4).toString('hex')}`);
     const writers = new Map();
     for (const topic of new Set(letters.map(({ topic }) => topic))) {
-      const settings = { partitions: topic.endsWith('.transaction') ? 1 : partitions };
+      const settings = { partitions: topic.endsWith('.transaction') ? 1 : partitions, configs };
       writers.set(topic, producer.writer(await ensureTopic(cluster, topic, settings)));
     }
-    for (const { topic, key, value, headers = {} } of letters) {
+    for (const { topic, key, value, partition, headers = {} } of letters) {
       const entries = Object.entries(headers).map(([name, text]) => [name, Buffer.from(String(text))] as const);
-      writers.get(topic).add(bytes(key), bytes(value), encodeHeaders(entries));
+      const record = [bytes(key), bytes(value), encodeHeaders(entries)];
+      if (partition === undefined) writers.get(topic).add(...record);
+      else writers.get(topic).addTo(partition, ...record);
     }
     await producer.flush();
     await (abort ? producer.abort() : producer.commit());

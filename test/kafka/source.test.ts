@@ -1,12 +1,12 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { parseConfig, resyncTables, verifyPipeline } from '../../src/index.ts';
 import { createBank, startTransfers, TOTAL } from '../support/bank.ts';
 import { scratchFolder } from '../support/child.ts';
 import { Rig, SOURCES, useServers } from '../support/rig.ts';
 import { startRegistry } from '../support/servers/registry.ts';
-import { readTopic } from '../support/topics.ts';
 import { startDebezium } from './debezium.ts';
-import { downstream, type Letter, type Parameters, produce } from './source-support.ts';
+import { doubtCases } from './source-doubts.ts';
+import { messageCases } from './source-messages.ts';
+import { downstream, type Parameters, produce } from './source-support.ts';
 
 const servers = useServers();
 
@@ -67,6 +67,17 @@ describe('from Tailrace', () => {
     await up.once();
     await down.once();
     await down.expectEqual('items');
+  });
+
+  test('a column that is dropped and added again between two rows loses its values', async () => {
+    const rig = await servers.rig('kafka');
+    const [up, down] = [upstream(rig), downstream(rig, servers.kafka)];
+    await rig.source('CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 7)');
+    await up.once();
+    await rig.source('ALTER TABLE t DROP n; ALTER TABLE t ADD n INT; INSERT INTO t VALUES (2, 8)');
+    await up.once();
+    await down.once();
+    await down.expectEqual('t');
   });
 
   test('a reader sees only whole transactions', async () => {
@@ -137,85 +148,6 @@ describe('from Debezium', () => {
   });
 });
 
-describe('messages', () => {
-  async function setUp(parameters: Parameters = {}) {
-    const rig = await servers.rig('kafka');
-    const { database } = rig.parts;
-    const topic = (table: string) => `${database}.${database}.${table}`;
-    const insert = (id: number, { table = 't', transaction = '', row = {} } = {}): Letter => ({
-      topic: topic(table),
-      key: JSON.stringify({ id }),
-      value: JSON.stringify({
-        ...{ op: 'c', ts_ms: id, before: null, after: { id, ...row } },
-        source: { connector: 'mysql', ts_ms: id, file: 'log.000001', pos: id },
-        transaction: transaction ? { id: transaction } : null,
-      }),
-    });
-    const down = downstream(rig, servers.kafka, undefined, parameters);
-    const ids = async (table = 't') => (await down.query(`SELECT id FROM ${table} ORDER BY id`)).map(Number);
-    return { rig, down, database, topic, insert, ids };
-  }
+describe('messages', () => messageCases(servers));
 
-  test('one that was aborted is never applied, and a malformed one stops the pipeline or is set aside', async () => {
-    const { rig, down, database, topic, insert, ids } = await setUp();
-    await produce(servers.kafka, [insert(1)]);
-    await produce(servers.kafka, [insert(2)], { abort: true });
-    await produce(servers.kafka, [insert(3)], { abort: true });
-    await produce(servers.kafka, [insert(4, { row: { ratio: 1 } }), insert(5, { row: { ratio: 0.5 } })]);
-    await down.once();
-    expect(await down.query('SELECT id, ratio FROM t ORDER BY id')).toEqual([
-      ['1', null],
-      ['4', 1],
-      ['5', 0.5],
-    ]);
-
-    await produce(servers.kafka, [{ topic: topic('t'), key: null, value: '{"secret' }, insert(6)]);
-    await expect(down.once()).rejects.toThrow(
-      `The message at offset 9 of ${topic('t')}, partition 0, is not valid JSON.`,
-    );
-    const { sourceUrl } = downstream(rig, servers.kafka, undefined, { 'dead.letter.topic': `${database}-dead` }).parts;
-    await down.once({ source: sourceUrl });
-    expect(await ids()).toEqual([1, 4, 5, 6]);
-    const dead = await readTopic(servers.kafka, `${database}-dead`);
-    expect(dead.map(({ value, headers }) => [String(value), headers['__connect.errors.offset']])).toEqual([
-      ['{"secret', '9'],
-    ]);
-  });
-
-  test('a transaction is held back until its end and all its changes are there', async () => {
-    const { down, database, insert, ids } = await setUp();
-    const tables = ['t', 'u'].map((table) => ({ data_collection: `${database}.${table}`, event_count: 1 }));
-    const mark = (status: string): Letter => ({
-      topic: `${database}.transaction`,
-      key: null,
-      value: JSON.stringify({ status, id: 'x', ts_ms: 4, data_collections: status === 'END' ? tables : null }),
-    });
-    await produce(servers.kafka, [
-      insert(1),
-      insert(2, { table: 'u' }),
-      mark('BEGIN'),
-      insert(3, { transaction: 'x' }),
-    ]);
-    await down.once();
-    expect(await ids()).toEqual([1]);
-    await produce(servers.kafka, [insert(4, { table: 'u', transaction: 'x' }), mark('END')]);
-    await down.once();
-    expect([await ids(), await ids('u')]).toEqual([
-      [1, 3],
-      [2, 4],
-    ]);
-  });
-
-  test('what needs a copy is refused, and the table stays as it is', async () => {
-    const { down, insert, ids } = await setUp();
-    await produce(servers.kafka, [insert(1, { row: { note: 'a' } })]);
-    await down.once();
-    const config = parseConfig({ source: down.parts.sourceUrl, sink: down.parts.sinkUrl });
-    await expect(verifyPipeline(config)).rejects.toThrow('has only a log');
-    await expect(resyncTables(config, ['t'])).rejects.toThrow('has only a log');
-    await expect(down.once({ rules: [{ table: 't', excludeColumns: ['note'] }] })).rejects.toThrow('needs a new copy');
-    await expect(down.once({ source: `${down.parts.sourceUrl}&group.id=g` })).rejects.toThrow('Workers need a sink');
-    await down.once();
-    expect([await ids(), await down.phases()]).toEqual([[1], { t: 'live' }]);
-  });
-});
+describe('what a topic does not say', () => doubtCases(servers));

@@ -25,7 +25,6 @@ export class ChangeQueue {
   readonly #repeats: Repeats;
   /** Records before this have been applied, and are read only to know their repeats. */
   readonly #appliedUpTo: number;
-  #expected: number;
   #head: Change | undefined;
   #saved: PartitionPosition;
 
@@ -35,48 +34,48 @@ export class ChangeQueue {
     this.#decoder = decoder;
     this.#repeats = new Repeats(saved.mark);
     this.#appliedUpTo = saved.offset;
-    this.#expected = partition.offset;
     this.#saved = saved;
   }
 
   get position(): PartitionPosition {
     const offset = this.partition.used;
-    if (offset > this.#saved.offset) this.#saved = { offset, ...this.#repeats.position };
+    if (offset > this.#saved.offset)
+      this.#saved = { offset, topicId: this.partition.topicId, ...this.#repeats.position };
     return this.#saved;
   }
 
   /** Nothing if all that was fetched is used up. */
   peek(): Change | undefined {
     for (let record = this.partition.record; record && !this.#head; record = this.partition.record) {
-      const change = this.#parse(record);
-      if (!change || this.#repeats.isRepeat(change, record.key)) this.skip();
+      const change = this.#newChange(record);
+      if (!change) this.skip();
       else {
         this.#head = change;
         if (record.offset < this.#appliedUpTo) this.shift();
       }
     }
+    if (!this.#head && this.partition.afterHole) this.table.noteCompaction();
     return this.#head;
   }
 
   shift(): void {
-    const { key, offset } = this.partition.record as KafkaRecord;
-    this.#repeats.note(this.#head as Change, key, offset);
+    this.#repeats.note(this.#head as Change, this.partition.used);
     this.skip();
   }
 
   skip(): void {
-    this.#expected = this.partition.used + 1;
     this.#head = undefined;
     this.partition.shift();
   }
 
-  #parse(record: KafkaRecord): Change | undefined {
-    const afterGap = record.offset > this.#expected;
-    if (afterGap) this.table.hasGaps = true;
+  #newChange(record: KafkaRecord): Change | undefined {
+    const { afterHole } = this.partition;
+    if (afterHole) this.table.noteCompaction();
     try {
-      if (record.value) return parseChange(record, record.value, this.#decoder);
       // A tombstone comes right after its delete, unless compaction has removed that.
-      return afterGap ? parseTombstone(record, this.#decoder) : undefined;
+      if (!record.value) return afterHole ? parseTombstone(record, this.#decoder) : undefined;
+      const change = parseChange(record, record.value, this.#decoder);
+      return change && !this.#repeats.isRepeat(change) ? change : undefined;
     } catch (error) {
       if (!(error instanceof Malformed)) throw error;
       if (record.offset < this.#appliedUpTo) return undefined;

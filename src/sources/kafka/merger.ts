@@ -96,7 +96,7 @@ export class Merger {
     const timeMs = Number(change.source.ts_ms) || Date.now();
     if (id !== this.#transaction.id || timeMs !== this.#transaction.timeMs)
       this.#transaction = { id, timeMs, origin: {} };
-    table.apply(change, this.#transaction, buffer);
+    table.apply(change, queue.partition.partition, this.#transaction, buffer);
     if (change.transaction) transactions?.count(id, table.topic);
     queue.shift();
     this.timeMs = timeMs;

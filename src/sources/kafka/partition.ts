@@ -13,6 +13,8 @@ const OPEN_TRANSACTION_WAIT_MS = 2000;
 export class Partition {
   readonly topic: string;
   readonly partition: number;
+  /** That of the topic which the offsets count in. */
+  readonly topicId: string | undefined;
   /** The next to fetch. */
   offset: number;
   /** The round that brought the records. */
@@ -22,15 +24,23 @@ export class Partition {
   #records: KafkaRecord[] = [];
   #at = 0;
   #heldSinceMs: number | undefined;
+  /** The indexes of the records before which compaction has removed some. */
+  #holes = new Set<number>();
 
-  constructor(topic: string, partition: number, offset: number) {
+  constructor(topic: string, partition: number, offset: number, topicId: string | undefined) {
     this.topic = topic;
+    this.topicId = topicId;
     this.partition = partition;
     this.offset = offset;
   }
 
   get record(): KafkaRecord | undefined {
     return this.#records[this.#at];
+  }
+
+  /** Whether compaction has removed what came before the record or, with none, what came last. */
+  get afterHole(): boolean {
+    return this.#holes.has(this.#at);
   }
 
   /** The offset before which all has been used. */
@@ -40,6 +50,7 @@ export class Partition {
 
   shift(): void {
     if (++this.#at < this.#records.length) return;
+    this.#holes = new Set(this.afterHole ? [0] : []);
     this.#records = [];
     this.#at = 0;
   }
@@ -51,6 +62,7 @@ export class Partition {
     round: number,
     maxWaitMs: number,
   ): Promise<void> {
+    const offsets = partitions.map(({ offset }) => offset);
     // A broker fills its answer from the first partition on, so each gets its turn at the front.
     const turn = round % partitions.length;
     const ordered = [...partitions.slice(turn), ...partitions.slice(0, turn)];
@@ -69,7 +81,12 @@ export class Partition {
         for (const fetched of await fetchFrom(connection, led, { maxWaitMs, maxBytes: FETCH_BYTES })) {
           const one = byId.get(`${fetched.topic}:${fetched.partition}`) as Partition;
           const from = one.offset;
-          one.offset = await readCommitted(fetched, from, (record) => one.#records.push(record));
+          one.offset = await readCommitted(
+            fetched,
+            from,
+            (record) => one.#records.push(record),
+            () => one.#holes.add(one.#records.length),
+          );
           one.round = round;
           const held = one.offset === from && from >= fetched.lastStableOffset && from < fetched.highWatermark;
           one.#heldSinceMs = held ? (one.#heldSinceMs ?? performance.now()) : undefined;
@@ -83,22 +100,37 @@ export class Partition {
     try {
       await cluster.request('read its topics', fetch);
     } catch (error) {
-      if (isBrokerError(error, 'OFFSET_OUT_OF_RANGE')) for (const one of partitions) await one.#assertInRange(cluster);
+      if (!isBrokerError(error, 'OFFSET_OUT_OF_RANGE')) throw error;
+      await Partition.assertSameTopics(cluster, partitions);
+      for (const one of partitions) await one.#assertInRange(cluster);
       throw error;
     }
+    await Partition.assertSameTopics(
+      cluster,
+      partitions.filter((one, index) => one.offset > offsets[index]),
+    );
+  }
+
+  /** A fetch goes by name, so this comes after it. */
+  static async assertSameTopics(cluster: Cluster, partitions: readonly Partition[]): Promise<void> {
+    const names = [...new Set(partitions.map(({ topic }) => topic))];
+    if (names.length > 0) await cluster.request('describe its topics', () => cluster.partitionCounts(names));
+    const remade = partitions.find(({ topic, topicId }) => cluster.topicId(topic) !== topicId);
+    if (remade) throw messagesLost(`The topic ${remade.topic} has been deleted and made again`);
   }
 
   async #assertInRange(cluster: Cluster): Promise<void> {
     const [start, end] = [await offsetAt(cluster, this, 'start'), await offsetAt(cluster, this, 'end')];
     if (this.offset >= start && this.offset <= end) return;
     const cause =
-      this.offset < start
-        ? 'Kafka has removed messages that were not yet read'
-        : 'The topic has been cut short or made anew';
-    throw new TailraceError(
-      'KAFKA_MESSAGES_LOST',
-      `${cause}: the pipeline is at offset ${this.offset} of ${this.topic}, partition ${this.partition}, which now runs from ${start} to ${end}.`,
-      'Have the producer snapshot the table. Then run `tailrace drop`, and `tailrace run` with --take-over.',
+      this.offset < start ? 'Kafka has removed messages that were not yet read' : 'The topic has been cut short';
+    throw messagesLost(
+      `${cause}: the pipeline is at offset ${this.offset} of ${this.topic}, partition ${this.partition}, which now runs from ${start} to ${end}`,
     );
   }
+}
+
+export function messagesLost(cause: string): TailraceError {
+  const fix = 'Have the producer snapshot the table. Then run `tailrace drop`, and `tailrace run` with --take-over.';
+  return new TailraceError('KAFKA_MESSAGES_LOST', `${cause}.`, fix);
 }

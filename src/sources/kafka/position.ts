@@ -7,15 +7,28 @@ export interface PartitionPosition {
   readonly mark?: Stamp;
   /** From here on, changes share their place, so a restart reads them again to know their repeats. */
   readonly tiesFrom?: number;
+  /** A topic that is made again under its name has another. */
+  readonly topicId?: string;
 }
 
 /** What is known of a table beside its offsets. */
 export interface TableMarks {
-  readonly latest?: Stamp;
-  readonly truncated?: Stamp;
-  readonly altered?: Stamp;
+  latest?: Stamp;
+  truncated?: Stamp;
+  altered?: Stamp;
   /** Whether it has had no row since it was made or truncated. */
-  readonly empty: boolean;
+  empty: boolean;
+  /** When the newest message that has been applied was made. */
+  madeMs: number;
+  /** When the snapshot began that has yet to end, and whether the table holds just what that has sent. */
+  snapshotMs?: number;
+  snapshotIsAll?: boolean;
+  /** A snapshot has taken the place of the messages that were made up to here. */
+  replacedMs?: number;
+  /** For a table with no key, the partition that has its rows. */
+  partition?: number;
+  /** When its topic was last found to have nothing more. */
+  drainedMs?: number;
   /** When it was first followed, the transaction topic had been read up to this time. */
   readonly joinedMs: number;
 }
@@ -24,7 +37,7 @@ export interface KafkaPosition {
   /** By `partitionId`. */
   readonly partitions: Readonly<Record<string, PartitionPosition>>;
   /** By topic. */
-  readonly tables: Readonly<Record<string, TableMarks>>;
+  readonly tables: Readonly<Record<string, Readonly<TableMarks>>>;
   /** The latest time of a transaction whose end has been read. */
   readonly endedMs: number;
 }

@@ -2,11 +2,11 @@ import { type KafkaAddress, parseKafkaUrl } from '../../kafka/address.ts';
 import { REGISTRY_PARAMETERS, SchemaRegistry } from '../../kafka/registry.ts';
 import { UsageError } from '../../model/errors.ts';
 import type { TableName } from '../../model/schema.ts';
-import { countOf, flagOf } from '../../model/url-options.ts';
+import { choiceOf, countOf, flagOf } from '../../model/url-options.ts';
 
 const PARAMETERS = [
   ...['topic.prefix', 'group.id', 'session.timeout.ms', 'dead.letter.topic'],
-  ...['transactions', 'set.aside.columns', 'unavailable.value.placeholder'],
+  ...['transactions', 'set.aside.columns', 'snapshots', 'unavailable.value.placeholder'],
   ...REGISTRY_PARAMETERS,
 ];
 const DEFAULT_SESSION_TIMEOUT_MS = 30_000;
@@ -22,6 +22,7 @@ export interface KafkaSourceSettings {
   readonly deadLetterTopic: string | undefined;
   readonly wholeTransactions: boolean;
   readonly setAsideColumns: boolean;
+  readonly snapshots: 'replace' | 'add' | undefined;
   readonly placeholder: string;
   readonly registry: SchemaRegistry | undefined;
 }
@@ -52,6 +53,7 @@ export function parseSettings(url: URL): KafkaSourceSettings {
     deadLetterTopic: nameOf('dead.letter.topic'),
     wholeTransactions,
     setAsideColumns: flagOf(parameters, 'set.aside.columns') ?? false,
+    snapshots: choiceOf(parameters, 'snapshots', ['replace', 'add']),
     placeholder: parameters.get('unavailable.value.placeholder') || '__debezium_unavailable_value',
     registry: SchemaRegistry.from(parameters),
   };

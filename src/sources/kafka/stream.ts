@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../../kafka/cluster.ts';
 import { offsetAt } from '../../kafka/fetch.ts';
+import { describeTopics } from '../../kafka/topics.ts';
 import type { Alter } from '../../model/alter.ts';
 import { ChangeBuffer, type Decoder } from '../../model/change-buffer.ts';
 import { ReadAgainError, TailraceError } from '../../model/errors.ts';
@@ -64,8 +65,8 @@ export class TopicStream implements Decoder {
     this.buffer = new ChangeBuffer(batchBytes, this);
     for (const { schema } of tables) {
       const topic = topicOf(tableLabel(schema), settings);
-      const marks = this.#from.tables[topic] ?? { empty: true, joinedMs: this.#from.endedMs };
-      this.#tables.set(topic, new TopicTable(topic, schema as TopicSchema, marks, settings));
+      const marks = this.#from.tables[topic] ?? { empty: true, madeMs: 0, joinedMs: this.#from.endedMs };
+      this.#tables.set(topic, new TopicTable(topic, schema as TopicSchema, { ...marks }, settings));
     }
     const decoder = new MessageDecoder(topics.transactionTopic, settings.registry);
     const scope = { decoder, topicFor: (label: string) => this.#topicFor(label) };
@@ -155,20 +156,21 @@ export class TopicStream implements Decoder {
   /** Takes up new partitions. For a new table the engine starts again, and so finds it in the catalog. */
   async #discover(): Promise<void> {
     const { cluster, topics, catalogued, settings } = this.#parts;
+    const known = this.#partitions;
     for (const topic of await topics.list()) {
       const table = this.#tables.get(topic.name);
       if (!table) {
         if (!catalogued.has(topic.name) && (await topics.schemaOf(topic))) throw new ReadAgainError();
         continue;
       }
-      const known = this.#queues.filter((queue) => queue.table === table).length;
+      const count = this.#queues.filter((queue) => queue.table === table).length;
       const decoder = new MessageDecoder(topic.name, settings.registry);
-      for (let partition = known; partition < topic.partitionCount; partition++) {
+      for (let partition = count; partition < topic.partitionCount; partition++) {
         const start = await offsetAt(cluster, { topic: topic.name, partition }, 'start');
         const saved = this.#from.partitions[partitionId(topic.name, partition)] ?? { offset: start };
         const from = Math.min(saved.offset, Math.max(saved.tiesFrom ?? saved.offset, start));
         table.hasGaps ||= start > 0;
-        this.#queues.push(new ChangeQueue(new Partition(topic.name, partition, from), table, decoder, saved));
+        this.#queues.push(new ChangeQueue(this.#partition(topic.name, partition, from), table, decoder, saved));
       }
     }
     const transactions = this.#transactions;
@@ -177,9 +179,26 @@ export class TopicStream implements Decoder {
       const partition = transactions.partitions.length;
       const start = await offsetAt(cluster, { topic, partition }, 'start');
       const saved = this.#from.partitions[partitionId(topic, partition)]?.offset ?? 0;
-      transactions.add(new Partition(topic, partition, Math.max(saved, start)), start > saved);
+      transactions.add(this.#partition(topic, partition, Math.max(saved, start)), start > saved);
     }
+    await Partition.assertSameTopics(cluster, this.#partitions);
+    if (known.length === 0) await this.#findOverdue();
     this.#discoveredAtMs = performance.now();
+  }
+
+  #partition(topic: string, partition: number, offset: number): Partition {
+    const saved = this.#from.partitions[partitionId(topic, partition)];
+    return new Partition(topic, partition, offset, saved?.topicId ?? this.#parts.cluster.topicId(topic));
+  }
+
+  async #findOverdue(): Promise<void> {
+    if (this.#tables.size === 0) return;
+    for (const { name, tombstoneRetentionMs = 0 } of await describeTopics(this.#parts.cluster, [
+      ...this.#tables.keys(),
+    ])) {
+      const table = this.#tables.get(name) as TopicTable;
+      table.isOverdue = Date.now() - (table.marks.drainedMs ?? Date.now()) > tombstoneRetentionMs;
+    }
   }
 
   async #findTransactionTopic(): Promise<void> {
@@ -220,11 +239,14 @@ export class TopicStream implements Decoder {
     for (const { partition, position } of this.#queues)
       partitions[partitionId(partition.topic, partition.partition)] = position;
     for (const one of transactions?.partitions ?? []) {
-      partitions[partitionId(one.topic, one.partition)] = { offset: transactions?.resumeOffset(one) ?? 0 };
+      partitions[partitionId(one.topic, one.partition)] = {
+        offset: transactions?.resumeOffset(one) ?? 0,
+        topicId: one.topicId,
+      };
     }
     for (const [topic, table] of this.#tables) {
-      tables[topic] = table.marks;
-      if (idle === 'drained') table.hasGaps = false;
+      if (idle === 'drained') table.noteDrained();
+      tables[topic] = { ...table.marks };
     }
     const position = { partitions, tables, endedMs: transactions?.endedMs ?? this.#from.endedMs };
     if (idle) this.#parts.drainedAtMs.set(position, this.#roundAtMs);

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Cluster } from '../../kafka/cluster.ts';
 import { offsetAt } from '../../kafka/fetch.ts';
 import { type Finding, UsageError } from '../../model/errors.ts';
@@ -5,7 +6,7 @@ import type { Selection, TableName } from '../../model/schema.ts';
 import { BadRecord } from './change-queue.ts';
 import { malformedError } from './dead-letters.ts';
 import { evolve, firstSchema, type TopicSchema } from './evolve.ts';
-import { type Change, parseChange } from './messages/change.ts';
+import { type Change, columnNames, parseChange } from './messages/change.ts';
 import { MessageDecoder, SchemaNeeded } from './messages/decoder.ts';
 import { compareMade } from './messages/stamp.ts';
 import { Malformed } from './messages/wire.ts';
@@ -77,9 +78,13 @@ export class Topics {
       changes.push(...(await this.#sample(topic, index, decoder)));
     const [first, ...rest] = changes.sort((a, b) => compareMade(a.stamp, b.stamp));
     if (!first) return undefined;
+    const isAlike = (change: Change): boolean =>
+      !change.fields && isDeepStrictEqual(columnNames(change), columnNames(first));
     let schema = firstSchema(topic.table, first);
-    for (const change of first.fields ? [] : rest.filter(({ fields }) => !fields)) {
-      schema = (evolve(schema, change, { empty: true, setAsideColumns: false })?.schema as TopicSchema) ?? schema;
+    for (const change of first.fields ? [] : rest.filter(isAlike)) {
+      schema =
+        (evolve(schema, change, { empty: true, setAsideColumns: false, isLate: false })?.schema as TopicSchema) ??
+        schema;
     }
     this.#schemas.set(topic.name, schema);
     return schema;
@@ -87,7 +92,12 @@ export class Topics {
 
   async #sample({ name }: Topic, index: number, decoder: MessageDecoder): Promise<Change[]> {
     const where = { topic: name, partition: index };
-    const partition = new Partition(name, index, await offsetAt(this.#cluster, where, 'start'));
+    const partition = new Partition(
+      name,
+      index,
+      await offsetAt(this.#cluster, where, 'start'),
+      this.#cluster.topicId(name),
+    );
     const end = await offsetAt(this.#cluster, where, 'end');
     const changes: Change[] = [];
     while (partition.used < end && !changes[0]?.fields && changes.length < SAMPLE_ROWS) {

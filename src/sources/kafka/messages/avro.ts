@@ -67,7 +67,7 @@ function compile(type: AvroType, namespace: string, named: Map<string, Compiled>
 function union(branches: readonly Compiled[]): Compiled {
   const present = branches.filter(({ schema }) => schema.type !== 'null');
   return {
-    schema: present.length === 1 ? present[0].schema : { type: 'union' },
+    schema: { ...(present.length === 1 ? present[0].schema : { type: 'union' }), optional: true },
     read(input) {
       const branch = branches[Number(input.long())];
       if (!branch) throw new Malformed(NOT_ITS_SCHEMA);
@@ -82,7 +82,7 @@ function record(type: AvroObject, namespace: string, named: Map<string, Compiled
     const name = field['tailrace.name'] ?? field.name;
     const asBytes = schema.type === 'bytes' && typeof field.default === 'string';
     const fallback = asBytes ? Buffer.from(field.default as string, 'latin1') : field.default;
-    return { name, read, schema: { ...schema, field: name, default: fallback } };
+    return { name, read, schema: { optional: false, ...schema, field: name, default: fallback } };
   });
   const name = `${namespace}.${type.name}`;
   const compiled: Compiled = {

@@ -7,6 +7,7 @@ import { isStruct, Malformed, own, type Struct, type WireSchema } from './wire.t
 export interface Field {
   readonly reading: Reading;
   readonly default?: unknown;
+  readonly isRequired?: boolean;
 }
 
 export type Fields = ReadonlyMap<string, Field>;
@@ -18,10 +19,15 @@ export interface Change {
   readonly after: Struct | undefined;
   /** Absent if the message has no schema. */
   readonly fields: Fields | undefined;
+  readonly key: Struct;
   readonly keyNames: readonly string[];
   readonly source: Struct;
   readonly stamp: Stamp;
   readonly transaction: { readonly id: string; readonly order: unknown } | undefined;
+  /** For a row of one of Debezium's snapshots, other than an incremental one. */
+  readonly snapshot: 'within' | 'last' | undefined;
+  /** Debezium names each of its runs anew. */
+  readonly run: Buffer | undefined;
   /** From Tailrace's headers. */
   readonly omitted: readonly string[];
   readonly misfits: Struct | undefined;
@@ -44,20 +50,26 @@ export function parseChange(record: KafkaRecord, value: Buffer, decoder: Message
   const before = isStruct(payload.before) && (op === 'u' || op === 'd') ? payload.before : undefined;
   const after = isStruct(payload.after) && op !== 'd' ? payload.after : undefined;
   const rowSchema = Array.isArray(schema?.fields) ? schema.fields.find((field) => field?.field === 'after') : undefined;
-  const omitted = header(record, '__tailrace.omitted');
-  const misfits = header(record, '__tailrace.misfits');
+  const omitted = jsonHeader(record, '__tailrace.omitted');
+  const misfits = jsonHeader(record, '__tailrace.misfits');
+  const key = op === 't' ? {} : parseKey(record, decoder).key;
+  const stamp = stampOf(payload, source);
+  const inSnapshot = op === 'r' && !stamp.exact && source.snapshot !== 'incremental';
   const change: Change = {
     op,
     before,
     after,
     fields: rowSchema && fieldsOf(rowSchema, source.connector),
-    keyNames: op === 't' ? NONE : Object.keys(parseKey(record, decoder).key),
+    key,
+    keyNames: Object.keys(key),
     source,
-    stamp: stampOf(op, source, payload.ts_ms),
+    stamp,
     transaction:
       isStruct(transaction) && typeof transaction.id === 'string'
         ? { id: transactionId(transaction.id), order: transaction.total_order }
         : undefined,
+    snapshot: inSnapshot ? (String(source.snapshot).startsWith('last') ? 'last' : 'within') : undefined,
+    run: header(record, '__debezium.context.runId'),
     omitted: Array.isArray(omitted) ? omitted : NONE,
     misfits: isStruct(misfits) ? misfits : undefined,
   };
@@ -71,8 +83,8 @@ export function parseTombstone(record: KafkaRecord, decoder: MessageDecoder): Ch
   const keyNames = Object.keys(key);
   if (keyNames.length === 0) return undefined;
   const change: Change = {
-    ...{ op: 'd', before: key, after: undefined, keyNames, fields: schema && fieldsOf(schema, undefined) },
-    ...{ source: {}, stamp: { madeMs: 0, timeMs: 0 }, transaction: undefined },
+    ...{ op: 'd', before: key, after: undefined, key, keyNames, fields: schema && fieldsOf(schema, undefined) },
+    ...{ source: {}, stamp: { madeMs: 0, timeMs: 0 }, transaction: undefined, snapshot: undefined, run: undefined },
     ...{ omitted: NONE, misfits: undefined, isTombstone: true },
   };
   validate(change);
@@ -84,6 +96,13 @@ export function knownFields({ fields, before, after }: Change): Fields {
   if (fields) return fields;
   const present = Object.entries(after ?? before ?? {}).filter(([, value]) => value !== null);
   return new Map(present.map(([name, value]) => [name, { reading: inferredReading(value) }]));
+}
+
+/** The names of all the table's columns, in order. With no schema, only Debezium and Tailrace are known to list nulls. */
+export function columnNames({ fields, after, source, omitted }: Change): string[] | undefined {
+  if (omitted.length > 0) return undefined;
+  if (fields) return [...fields.keys()];
+  return after && typeof source.version === 'string' ? Object.keys(after) : undefined;
 }
 
 /** Debezium adds to the number of a PostgreSQL transaction a position that differs from message to message. */
@@ -127,14 +146,21 @@ function fieldsOf(schema: WireSchema, connector: unknown): Fields {
   if (!Array.isArray(schema.fields) || !schema.fields.every(isField))
     throw new Malformed('has a schema with no valid fields');
   const fields = new Map<string, Field>(
-    schema.fields.map((field) => [field.field, { reading: readingOf(field, connector), default: field.default }]),
+    schema.fields.map((field) => [
+      field.field,
+      { reading: readingOf(field, connector), default: field.default, isRequired: field.optional === false },
+    ]),
   );
   fieldsBySchema.set(schema, fields);
   return fields;
 }
 
-function header({ headers }: KafkaRecord, wanted: string): unknown {
-  const value = headers.find(([name]) => name === wanted)?.[1];
+function header({ headers }: KafkaRecord, wanted: string): Buffer | undefined {
+  return headers.find((header) => header[0] === wanted)?.[1] ?? undefined;
+}
+
+function jsonHeader(record: KafkaRecord, wanted: string): unknown {
+  const value = header(record, wanted);
   try {
     return value && JSON.parse(value.toString());
   } catch {

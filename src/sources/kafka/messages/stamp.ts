@@ -12,15 +12,19 @@ export interface Stamp {
   readonly scope?: number;
   /** No other change has this place. */
   readonly exact?: true;
+  /** It is the first row of its table in one of Debezium's snapshots. */
+  readonly first?: true;
 }
 
-export function stampOf(op: string, source: Struct, made: unknown): Stamp {
+export function stampOf(envelope: Struct, source: Struct): Stamp {
   const timeMs = Number(source.ts_ms) || 0;
-  const madeMs = Number(made) || timeMs;
+  const madeMs = Number(envelope.ts_us) / 1000 || Number(envelope.ts_ms) || timeMs;
   const sequence = typeof source.sequence === 'string' ? source.sequence : '';
   // Tailrace numbers its events.
   if (/^\d+$/.test(sequence)) return { madeMs, timeMs: madeMs, place: [0, Number(sequence)], exact: true };
-  if (op === 'r') return { madeMs, timeMs };
+  if (envelope.op === 'r') {
+    return String(source.snapshot).startsWith('first') ? { madeMs, timeMs, first: true } : { madeMs, timeMs };
+  }
   // PostgreSQL: the last commit before the change, and the change.
   const lsns = /^\[(?:null|"(\d+)"),"(\d+)"\]$/.exec(sequence);
   if (lsns)
@@ -39,12 +43,22 @@ export function comparePlaces(a: Stamp, b: Stamp): number | undefined {
 
 /** The order in which the producer made them. */
 export function compareMade(a: Stamp, b: Stamp): number {
-  return a.madeMs - b.madeMs || (comparePlaces(a, b) ?? Number(!!a.place) - Number(!!b.place));
+  return a.madeMs - b.madeMs || (comparePlaces(a, b) ?? rank(a) - rank(b));
+}
+
+function rank({ first, place }: Stamp): number {
+  return first ? 0 : place ? 2 : 1;
 }
 
 /** Whether place and time agree that it comes no later than the mark. A change is never passed over on less. */
 export function isCovered(stamp: Stamp, mark: Stamp | undefined): boolean {
   return mark !== undefined && (comparePlaces(stamp, mark) ?? 1) <= 0 && stamp.timeMs <= mark.timeMs;
+}
+
+/** The same, but a snapshot's rows go by when they were made. */
+export function isNoLater(stamp: Stamp, mark: Stamp | undefined): boolean {
+  if (!mark) return false;
+  return stamp.place && mark.place ? isCovered(stamp, mark) : stamp.madeMs < mark.madeMs;
 }
 
 /** The stamp, with the latest time of the two. */

@@ -7,6 +7,7 @@ export interface WireSchema {
   readonly fields?: readonly WireSchema[];
   readonly items?: WireSchema;
   readonly default?: unknown;
+  readonly optional?: boolean;
 }
 
 export type Struct = Readonly<Record<string, unknown>>;
