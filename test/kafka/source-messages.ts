@@ -92,7 +92,7 @@ export function messageCases(servers: Servers): void {
     const { down, database, insert, ids } = await setUp();
     await produce(servers.kafka, [insert(1)]);
     const { securePort, caFile } = servers.kafka;
-    const parameters = `topic.prefix=${database}&sasl.mechanism=SCRAM-SHA-512&sslmode=verify-full&sslrootcert=${caFile}`;
+    const parameters = `topic.prefix=${database}&sasl.mechanism=SCRAM-SHA-512&sslmode=verify-full&sslrootcert=${encodeURIComponent(caFile)}`;
     const once = (password: string) =>
       down.once({ source: `kafka://${KAFKA_USER}:${password}@127.0.0.1:${securePort}?${parameters}` });
     await expect(once('wrong')).rejects.toThrow('refused the login');

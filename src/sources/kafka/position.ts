@@ -27,6 +27,8 @@ export interface TableMarks {
   replacedMs?: number;
   /** For a table with no key, the partition that has its rows. */
   partition?: number;
+  /** The columns that have had a value which `mayComeAsNull`. */
+  longArrays?: readonly string[];
   /** When its topic was last found to have nothing more. */
   drainedMs?: number;
   /** When it was first followed, the transaction topic had been read up to this time. */

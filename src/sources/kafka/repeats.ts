@@ -98,9 +98,11 @@ export class Repeats {
     if (this.#replayed) {
       const replayed = (this.#replayed.get(id) ?? 0) + 1;
       this.#replayed.set(id, replayed);
-      return replayed <= count;
+      if (replayed <= count) return true;
     }
     if ((run && newest.run) || sinceMs < TWINS_MS) return false;
+    // If it goes to the dead letters, it was taken for a repeat, and so are those that follow it.
+    this.#replayed = new Map([[id, 1]]);
     throw new Malformed('is either a repeat or a second row alike, which a table with no key does not tell');
   }
 

@@ -6,7 +6,7 @@ import { choiceOf, countOf, flagOf } from '../../model/url-options.ts';
 
 const PARAMETERS = [
   ...['topic.prefix', 'group.id', 'session.timeout.ms', 'dead.letter.topic'],
-  ...['transactions', 'set.aside.columns', 'snapshots', 'unavailable.value.placeholder'],
+  ...['transactions', 'set.aside.columns', 'snapshots', 'null.arrays', 'unavailable.value.placeholder'],
   ...REGISTRY_PARAMETERS,
 ];
 const DEFAULT_SESSION_TIMEOUT_MS = 30_000;
@@ -23,6 +23,7 @@ export interface KafkaSourceSettings {
   readonly wholeTransactions: boolean;
   readonly setAsideColumns: boolean;
   readonly snapshots: 'replace' | 'add' | undefined;
+  readonly nullArrays: 'unchanged' | 'null' | undefined;
   readonly placeholder: string;
   readonly registry: SchemaRegistry | undefined;
 }
@@ -54,6 +55,7 @@ export function parseSettings(url: URL): KafkaSourceSettings {
     wholeTransactions,
     setAsideColumns: flagOf(parameters, 'set.aside.columns') ?? false,
     snapshots: choiceOf(parameters, 'snapshots', ['replace', 'add']),
+    nullArrays: choiceOf(parameters, 'null.arrays', ['unchanged', 'null']),
     placeholder: parameters.get('unavailable.value.placeholder') || '__debezium_unavailable_value',
     registry: SchemaRegistry.from(parameters),
   };

@@ -1,20 +1,16 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Alter } from '../../model/alter.ts';
-import { cellText } from '../../model/cell-text.ts';
 import type { ChangeBuffer } from '../../model/change-buffer.ts';
 import type { Transaction } from '../../model/changes.ts';
-import { Column } from '../../model/column.ts';
+import type { Column } from '../../model/column.ts';
 import { TailraceError } from '../../model/errors.ts';
-import { setFromText } from '../../model/parse-cell.ts';
-import { Op, type RowBatch } from '../../model/row-batch.ts';
 import { tableLabel } from '../../model/schema.ts';
 import { evolve, keyChanged, type TopicSchema } from './evolve.ts';
 import { type Change, columnNames, type Fields } from './messages/change.ts';
-import { bytesOf, inferredReading, type Reading } from './messages/readings.ts';
 import { advanced, isCovered, isNoLater } from './messages/stamp.ts';
-import { own, type Struct } from './messages/wire.ts';
+import { own } from './messages/wire.ts';
 import { messagesLost } from './partition.ts';
 import type { TableMarks } from './position.ts';
+import { RowWriter } from './row-writer.ts';
 import type { KafkaSourceSettings } from './settings.ts';
 import { mayDouble, replacesRows, startsSnapshot } from './snapshots.ts';
 
@@ -27,7 +23,7 @@ export class TopicTable {
   /** Whether the topic went unread for longer than it keeps tombstones. */
   isOverdue = false;
   readonly #settings: KafkaSourceSettings;
-  readonly #placeholderBytes: Buffer;
+  #writer: RowWriter;
   #schema: TopicSchema;
   /** The fields that the schema is known to take. */
   #fitting: Fields | undefined;
@@ -39,7 +35,7 @@ export class TopicTable {
     this.marks = marks;
     this.#schema = schema;
     this.#settings = settings;
-    this.#placeholderBytes = Buffer.from(settings.placeholder);
+    this.#writer = new RowWriter(schema, this.#fills, marks, settings);
   }
 
   /** What has to be committed before the change. One from before the last alter is fitted to the table instead. */
@@ -69,6 +65,7 @@ export class TopicTable {
     if (!isNoLater(change.stamp, this.marks.altered)) this.marks.altered = change.stamp;
     for (const [index, origin] of origins.entries())
       if ('fill' in origin) this.#fills.set(schema.columns[index].name, origin.fill);
+    this.#writer = new RowWriter(schema, this.#fills, this.marks, this.#settings);
   }
 
   /** Tailrace sends a truncation to every partition. */
@@ -90,7 +87,7 @@ export class TopicTable {
   }
 
   apply(change: Change, partition: number, transaction: Transaction, buffer: ChangeBuffer): void {
-    const { op, stamp, before, after } = change;
+    const { op, stamp } = change;
     const { marks } = this;
     if (this.#isVoid(change)) return;
     if (op === 't') {
@@ -105,11 +102,7 @@ export class TopicTable {
       if (change.source.snapshot === 'incremental' && this.#settings.snapshots !== 'add') throw mayDouble(this.#schema);
     }
     if (startsSnapshot(change, marks)) this.#startSnapshot(change, transaction, buffer);
-    buffer.addRows(this.#schema, transaction, (batch) => {
-      if (op === 'u') this.#addRow(batch, Op.before, change, (before ?? after) as Struct, !before);
-      if (op !== 'd') this.#addRow(batch, op === 'u' ? Op.after : Op.insert, change, after as Struct, false);
-      else this.#addRow(batch, Op.delete, change, before as Struct, hasOnlyKey(change));
-    });
+    buffer.addRows(this.#schema, transaction, (batch) => this.#writer.add(batch, change));
     if (stamp.place && !isCovered(stamp, marks.latest)) marks.latest = advanced(marks.latest, stamp);
     if (change.snapshot !== 'within') marks.snapshotMs = undefined;
     // The row that ended the snapshot may be among those that are missing.
@@ -157,49 +150,6 @@ export class TopicTable {
     return values === 0;
   }
 
-  #addRow(batch: RowBatch, op: Op, change: Change, image: Struct, onlyKey: boolean): void {
-    const { columns, key } = this.#schema;
-    const row = batch.addRow(op);
-    const isMain = op !== Op.before;
-    for (const [index, { name }] of columns.entries()) {
-      const column = batch.columns[index];
-      const value = own(image, name);
-      const isKey = key.includes(index);
-      const misfit = change.misfits && (isMain || isKey) ? own(change.misfits, name) : undefined;
-      const reading = change.fields ? change.fields.get(name)?.reading : inferredReading(value);
-      const omitted =
-        (isMain && change.omitted.includes(name)) || (!change.stamp.exact && this.#isPlaceholder(value, column));
-      if (misfit !== undefined) setFromText(column, row, String(misfit));
-      else if (!isKey && (onlyKey || omitted)) {
-        // A row under a new key has no earlier one to take the value from.
-        if (op === Op.insert) column.setMisfit(row, this.#settings.placeholder);
-        else column.setOmitted(row);
-      } else if (value === undefined || !reading) this.#setMissing(column, row, name, op);
-      else if (value === null) column.setNull(row);
-      else setCell(column, row, reading, value);
-    }
-  }
-
-  #setMissing(column: Column, row: number, name: string, op: Op): void {
-    const fill = this.#fills.get(name);
-    if (op !== Op.insert && this.#schema.key.length > 0) column.setOmitted(row);
-    else if (fill && isDeepStrictEqual(fill.type, column.type)) column.setFrom(row, fill, 0);
-    else column.setNull(row);
-  }
-
-  #isPlaceholder(value: unknown, { type }: Column): boolean {
-    if (Array.isArray(value) && value.length > 1) {
-      return (
-        value.length === this.#placeholderBytes.length && this.#placeholderBytes.every((byte, at) => value[at] === byte)
-      );
-    }
-    const one = Array.isArray(value) ? value[0] : value;
-    if (one === this.#settings.placeholder) return true;
-    const isBinary = (type.kind === 'array' ? type.element : type).kind === 'binary';
-    if (!isBinary || !(typeof one === 'string' || one instanceof Buffer)) return false;
-    return one.length <= this.#placeholderBytes.length * 2 + 2 && bytesOf(one).equals(this.#placeholderBytes);
-  }
-
   #spread(): TailraceError {
     return new TailraceError(
       'KAFKA_ROWS_SPREAD',
@@ -215,27 +165,4 @@ export class TopicTable {
       'Run `tailrace drop`, then `tailrace run` with --take-over, which reads the topics from their start in the right order.',
     );
   }
-}
-
-/** Unless its identity is FULL, Debezium fills the rest of a deleted PostgreSQL row with nulls and zeros. */
-function hasOnlyKey({ isTombstone, keyNames, source, stamp }: Change): boolean {
-  return isTombstone === true || (keyNames.length > 0 && source.connector === 'postgresql' && !stamp.exact);
-}
-
-function setCell(column: Column, row: number, reading: Reading, value: unknown): void {
-  if (reading.type === column.type || isSameType(reading, column)) reading.set(column, row, value);
-  else {
-    const cell = new Column(reading.type, 1);
-    reading.set(cell, 0, value);
-    setFromText(column, row, cellText(cell, 0));
-  }
-}
-
-const sameTypes = new WeakMap<Column, Reading>();
-
-function isSameType(reading: Reading, column: Column): boolean {
-  if (sameTypes.get(column) === reading) return true;
-  if (!isDeepStrictEqual(reading.type, column.type)) return false;
-  sameTypes.set(column, reading);
-  return true;
 }
