@@ -2,9 +2,10 @@
 groups:
   - name: tailrace
     rules:
+      # An average, since a process that keeps failing and being restarted answers now and then.
       - alert: TailraceDown
-        expr: up{job="tailrace"} == 0
-        for: 2m
+        expr: avg_over_time(up{job="tailrace"}[5m]) < 0.6
+        for: 1m
         labels: { severity: critical }
         annotations: { summary: "{{ $labels.instance }} does not answer. The last line of its log has the cause." }
       - alert: TailraceNoWriter

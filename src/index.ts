@@ -1,3 +1,5 @@
+/// <reference types="node" preserve="true" />
+
 export type { PipelineConfig, PipelineInput, SinkConfig, SinkInput } from './config/config.ts';
 export { parseConfig, parseSinkConfig } from './config/config.ts';
 export { loadConfig } from './config/load.ts';

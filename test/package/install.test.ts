@@ -51,9 +51,8 @@ async function expectWorkingInstall(spec: string) {
 async function expectWorkingExamples(project: string) {
   const examples = readdirSync(join(CHECKOUT, 'examples'));
   for (const name of examples) cpSync(join(CHECKOUT, 'examples', name), join(project, name));
-  const types = ['--typeRoots', join(CHECKOUT, 'node_modules', '@types'), '--types', 'node'];
   const tsc = join(CHECKOUT, 'node_modules', '.bin', 'tsc');
-  await run(project, tsc, '--strict', '--skipLibCheck', '--module', 'nodenext', ...types, ...examples);
+  await run(project, tsc, '--strict', '--module', 'nodenext', ...examples);
 
   const rig = await servers.rig('duckdb');
   const { sourceUrl, sinkUrl, database } = rig.parts;
