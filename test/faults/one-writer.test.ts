@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { startCommand, tailrace } from '../support/command.ts';
+import { firstOf } from '../support/long.ts';
 import { useServers } from '../support/rig.ts';
 import { drop, EAGER, expectEachOnce, type Fault, insert, itemsRig, logOf, sabotage } from './support.ts';
 
@@ -62,23 +63,28 @@ describe('databend', () => {
     await expectEachOnce(rig, 4);
   });
 
-  test.each([
-    ['DROP', 'DROP v', 'ADD v INT DEFAULT 7', /DROP COLUMN "v"/],
-    ['RENAME', 'RENAME COLUMN v TO w', 'RENAME COLUMN w TO v', /RENAME COLUMN "v"/],
-  ])('a %s COLUMN that a paused writer sends after a takeover is not run', async (_, change, undo, at) => {
-    const rig = await servers.rig('databend');
-    await rig.source('CREATE TABLE items (id INT PRIMARY KEY, v INT); INSERT INTO items VALUES (1, 1)');
-    await rig.once();
-    await rig.source(`ALTER TABLE items ${change}`);
-    const sleeper = sabotage(rig, { action: 'pause before', at });
-    await sleeper.printed('Sabotaged');
-    await rig.source(`ALTER TABLE items ${undo}`);
-    await rig.once();
+  const LATE_DDL: [string, string, string, RegExp][] = [
+    ['a DROP COLUMN', 'DROP v', 'ADD v INT DEFAULT 7', /DROP COLUMN "v"/],
+    ['a RENAME COLUMN', 'RENAME COLUMN v TO w', 'RENAME COLUMN w TO v', /RENAME COLUMN "v"/],
+  ];
 
-    expect(await sleeper.end('SIGCONT')).toMatchObject({ status: 1 });
-    expect(logOf(sleeper).at(-1)).toMatchObject({ code: 'FENCED' });
-    await rig.expectEqual('items');
-  });
+  test.each(firstOf(1, LATE_DDL))(
+    '%s that a paused writer sends after a takeover is not run',
+    async (_, change, undo, at) => {
+      const rig = await servers.rig('databend');
+      await rig.source('CREATE TABLE items (id INT PRIMARY KEY, v INT); INSERT INTO items VALUES (1, 1)');
+      await rig.once();
+      await rig.source(`ALTER TABLE items ${change}`);
+      const sleeper = sabotage(rig, { action: 'pause before', at });
+      await sleeper.printed('Sabotaged');
+      await rig.source(`ALTER TABLE items ${undo}`);
+      await rig.once();
+
+      expect(await sleeper.end('SIGCONT')).toMatchObject({ status: 1 });
+      expect(logOf(sleeper).at(-1)).toMatchObject({ code: 'FENCED' });
+      await rig.expectEqual('items');
+    },
+  );
 
   test('drop fences a running pipeline out', async () => {
     const rig = await itemsRig(servers, 'databend');

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { rename, rm } from 'node:fs/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { firstOf } from '../support/long.ts';
+import { firstOf, LONG } from '../support/long.ts';
 import { Rig, SOURCES, useSource } from '../support/rig.ts';
 import { startMysql } from '../support/servers/mysql.ts';
 import { createMysqlDatabase, createPostgresDatabase } from '../support/source-database.ts';
@@ -12,8 +12,8 @@ const T = 'CREATE TABLE t (id INT PRIMARY KEY, v INT)';
 describe.each(SOURCES)('%s', (source) => {
   const servers = useSource(source);
 
-  /** Table `t` with a copy in the sink, and a backup of the server's files. */
-  async function backedUp() {
+  /** Table `t` and, once it has been copied or else `setUp` has run, a backup of the server's files. */
+  async function backedUp(setUp?: string[]) {
     const { dataDir } = servers[source];
     const scene = {
       rig: await servers.rig('duckdb', 'append'),
@@ -30,7 +30,8 @@ describe.each(SOURCES)('%s', (source) => {
       scene.rig = new Rig({ ...parts, source: session });
     }
     await scene.rig.source(`${T}; INSERT INTO t VALUES (1, 1), (2, 2)`);
-    await scene.once();
+    if (setUp) for (const sql of setUp) await scene.rig.source(sql);
+    else await scene.once();
     // This keeps the files' owner.
     await whileDown(async () => execFileSync('cp', ['-pR', dataDir, `${dataDir}.backup`]));
     return scene;
@@ -85,6 +86,25 @@ describe.each(SOURCES)('%s', (source) => {
     await scene.once();
     await scene.rig.expectEqual('t');
   });
+
+  test.runIf(source === 'postgres' && LONG)(
+    "a restore to before the start is noticed on an administrator's slot",
+    async () => {
+      const scene = await backedUp([
+        'CREATE PUBLICATION theirs FOR TABLE t',
+        "SELECT pg_create_logical_replication_slot('theirs', 'pgoutput')",
+      ]);
+      const once = () =>
+        scene.rig.once({ source: `${scene.rig.parts.sourceUrl}?slot=theirs&publication=theirs`, tables: 't' });
+      await scene.rig.source(LOST);
+      await once();
+      await scene.restore();
+      await scene.rig.source(fill(9000));
+      await once();
+      expect(scene.rig.log.join()).toContain("behind the pipeline's start");
+      await scene.rig.expectEqual('t');
+    },
+  );
 
   test.runIf(source === 'postgres')('a slot that is behind the sink, on the same log, causes no new copy', async () => {
     const rig = await servers.rig('duckdb', 'append');

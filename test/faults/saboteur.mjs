@@ -13,6 +13,7 @@ interceptStatements(sink, async (sql, run) => {
   if (action.endsWith('after')) await run();
   writeSync(2, '{"msg":"Sabotaged."}\n');
   if (action === 'fail after') throw new Error(FAILURES[sink]);
+  if (action === 'hang before') return new Promise(() => {});
   process.kill(process.pid, action === 'pause before' ? 'SIGSTOP' : 'SIGKILL');
   return run();
 });

@@ -8,7 +8,7 @@ const SABOTEUR = new URL('./saboteur.mjs', import.meta.url);
 export const EAGER = ['--commit-interval', '0'];
 
 export interface Fault {
-  readonly action: 'kill before' | 'kill after' | 'pause before' | 'fail after';
+  readonly action: 'kill before' | 'kill after' | 'pause before' | 'hang before' | 'fail after';
   /** It strikes once, at the first statement that matches. */
   readonly at: RegExp;
   /** Not until a statement has matched this. */
@@ -44,7 +44,7 @@ export async function deliveredIds(rig: Rig) {
   const ids =
     rig.parts.sink === 'jsonl'
       ? (await readEvents(rig.parts.path)).flatMap(({ after }) => (after ? [after.id] : []))
-      : (await rig.query('SELECT id FROM items')).flat();
+      : (await rig.query(`SELECT id FROM ${rig.target('items')}`)).flat();
   return ids.map(Number).sort((a, b) => a - b);
 }
 
