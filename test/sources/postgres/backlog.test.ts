@@ -50,6 +50,21 @@ describe.each(POSTGRES_VERSIONS)('PostgreSQL %s', (version) => {
     await expect.poll(() => slotValue(rig, 'confirmed_flush_lsn')).toBe(follower.commit?.label);
   });
 
+  test('the end of a window does not pass for the end of the log, which would show no lag', async () => {
+    const rig = await rigWith(servers, TABLE);
+    const follower = await follow(rig.parts.sourceUrl, { ...SMALL_WINDOWS, windowBytes: 1_000_000 });
+    await follower.stream.close();
+    await rig.source('INSERT INTO t VALUES (1, 1)');
+    await rig.source("CREATE SCHEMA s; CREATE TABLE s.noise AS SELECT repeat('x', 1000) FROM generate_series(1, 6000)");
+    await follower.reopen();
+    while ((await follower.take()).length === 0);
+    await follower.take();
+    expect(follower.commit?.logBytes).toBeGreaterThan(900_000);
+    expect(follower.commit?.timeMs).toBe(follower.transactions[0].timeMs);
+    await follower.catchUp();
+    expect(follower.commit?.timeMs).toBeUndefined();
+  });
+
   test.each(['no slot to spare', 'one slot to spare', 'no room for temporary files'])(
     'with %s, all of it comes',
     async (lack) => {

@@ -20,6 +20,9 @@ import {
 } from './messages.ts';
 import { RowDecoder } from './row-decoder.ts';
 
+/** The server may leave this much of its log unflushed, and so unsent, with no commit in it. */
+const UNSENT_TAIL_BYTES = 1 << 20;
+
 /**
  * A schema can change only between transactions. One that changes it after its first row is read to its end for its
  * layouts alone, and then again, with the change made beforehand. This outlives the stream for that purpose.
@@ -56,6 +59,9 @@ export class LogReader {
   #transaction: PostgresTransaction | undefined;
   #lastCommit: PostgresTransaction | undefined;
   #timeMs: number | undefined;
+  /** The end of the log at the last reading of the catalog, and when the stream was last level with it. */
+  #logEnd: Lsn = 0;
+  #levelAtMs = 0;
   /** Whether the buffer has had anything since its last commit. */
   #hasAdded = false;
   /** The layouts that the open transaction's rows have brought. */
@@ -106,12 +112,16 @@ export class LogReader {
   pass(lsn: Lsn): void {
     if (this.#transaction || lsn < this.lsn) return;
     this.lsn = lsn;
-    this.#timeMs = undefined;
+    // The server says this in the middle of a backlog too, where it does not mean that there is nothing newer.
+    const isLevel = this.#logEnd - lsn <= UNSENT_TAIL_BYTES;
+    if (isLevel) this.#levelAtMs = Date.now();
+    this.#timeMs = isLevel ? undefined : Math.max(this.#levelAtMs, this.#lastCommit?.timeMs ?? 0) || undefined;
     this.reportPosition();
   }
 
   adopt(reading: Reading): void {
     this.needsCatalog = false;
+    this.#logEnd = reading.lsn;
     this.#options.unseen.see(reading.snapshot);
     this.#tables.adopt(reading);
     if (this.#transaction) this.#addEvents();
