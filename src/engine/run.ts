@@ -20,9 +20,18 @@ const HEALTHY_AFTER_MS = 60_000;
  * abandon the open commit, and start again from what the sink has saved.
  */
 export async function run(context: RunContext): Promise<void> {
-  const { source, sink, signal, observer } = context;
+  const { source, signal } = context;
   const cutOffSource = (): void => void setTimeout(() => source.close(), STOP_GRACE_MS).unref();
   signal.addEventListener('abort', cutOffSource, { once: true });
+  try {
+    await attemptUntilDone(context);
+  } finally {
+    signal.removeEventListener('abort', cutOffSource);
+  }
+}
+
+async function attemptUntilDone(context: RunContext): Promise<void> {
+  const { source, sink, signal, observer } = context;
   const totals: Totals = { changes: 0, copiedRows: 0, byTable: new Map(), lag: new Lag() };
   const history: CopyHistory = new Map();
   let retried = new Map<string, number>();
@@ -48,6 +57,8 @@ export async function run(context: RunContext): Promise<void> {
       break;
     } catch (error) {
       if (signal.aborted) break;
+      // The user has agreed to what there was at the start, and not to whatever the address leads to later.
+      if (attempt?.recovered) mayReconcile = false;
       if (attempt?.recovered || performance.now() - startedAtMs > HEALTHY_AFTER_MS) {
         failures = 0;
         retried = new Map();
@@ -70,7 +81,6 @@ export async function run(context: RunContext): Promise<void> {
     }
     await sleep(backoffMs(failures), undefined, { signal }).catch(() => {});
   }
-  signal.removeEventListener('abort', cutOffSource);
 }
 
 async function passPreflight(context: RunContext): Promise<readonly CatalogEntry[]> {

@@ -72,6 +72,18 @@ describe('after lost log', () => {
     await rig.expectEqual('t');
   });
 
+  test('agreeing at the start does not cover a source that is emptied later', async () => {
+    const rig = await copied('duckdb');
+    const { ended } = rig.start({ reconcile: true });
+    await rig.source('INSERT INTO t VALUES (4, 4)');
+    await rig.awaitEqual('t');
+    await rig.source('INSERT INTO t VALUES (5, 5)');
+    await rig.awaitEqual('t');
+    await rig.source('SET sql_log_bin = 0; DELETE FROM t; RESET BINARY LOGS AND GTIDS');
+    await expect(ended).rejects.toMatchObject({ code: 'SOURCE_EMPTY' });
+    expect(await rig.query('SELECT count(*) FROM t')).toEqual([['5']]);
+  });
+
   test('a source whose log was reset is reconciled', async () => {
     const rig = await copied('duckdb');
     await rig.source('DELETE FROM t WHERE id = 1; RESET BINARY LOGS AND GTIDS; INSERT INTO t VALUES (4, 4)');
