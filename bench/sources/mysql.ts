@@ -15,7 +15,7 @@ const QUICK_WRITES = [
 export async function startMysqlSource(): Promise<Source> {
   const server = await startMysql({ flags: QUICK_WRITES });
   const root = await server.connect();
-  await root.query('CREATE DATABASE shop; USE shop');
+  await root.query('CREATE DATABASE shop CHARACTER SET utf8mb4; USE shop');
   const reader = await server.connect('shop');
   const rowsOf = async (connection: Connection, sql: string) =>
     (await connection.query<RowDataPacket[][]>({ sql, rowsAsArray: true }))[0];
@@ -60,7 +60,7 @@ export async function startMysqlSource(): Promise<Source> {
     fetch: (sql) => rowsOf(reader, sql),
     async forgetReaders() {},
     async reset() {
-      await root.query('DROP DATABASE shop; CREATE DATABASE shop; USE shop; FLUSH BINARY LOGS');
+      await root.query('DROP DATABASE shop; CREATE DATABASE shop CHARACTER SET utf8mb4; USE shop; FLUSH BINARY LOGS');
       await root.query('PURGE BINARY LOGS TO ?', [(await run('SHOW BINARY LOG STATUS'))[0]]);
     },
     stop: () => server.stop(),

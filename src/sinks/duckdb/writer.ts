@@ -1,4 +1,5 @@
-import { mkdir, rm, rmdir, writeFile } from 'node:fs/promises';
+import { closeSync, constants, ftruncateSync, openSync, writeFileSync } from 'node:fs';
+import { mkdir, rm, rmdir } from 'node:fs/promises';
 import { totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { DuckDBConnection, DuckDBMaterializedResult } from '@duckdb/node-api';
@@ -44,7 +45,7 @@ export class DuckdbWriter implements Writer {
 
   async stage(parquet: Buffer): Promise<string> {
     const file = this.#stagedFile;
-    await explained(file, () => writeFile(file, parquet));
+    await explained(file, async () => overwrite(file, parquet));
     // The path is a glob to DuckDB, and folders named like `a=b` would become columns.
     return `read_parquet(${literal(file.replace(/[*?[]/g, '[$&]'))}, hive_partitioning = false)`;
   }
@@ -106,5 +107,19 @@ export class DuckdbWriter implements Writer {
       'DUCKDB_MEMORY_RAISED',
       `DuckDB needed more memory, and may now use ${this.#memoryMb} MB.`,
     );
+  }
+}
+
+/**
+ * In one go, since each step of an asynchronous write would wait its turn behind the decoder. A file that is emptied
+ * first is sent to the disk when it is closed.
+ */
+function overwrite(file: string, bytes: Buffer): void {
+  const descriptor = openSync(file, constants.O_WRONLY | constants.O_CREAT);
+  try {
+    writeFileSync(descriptor, bytes);
+    ftruncateSync(descriptor, bytes.length);
+  } finally {
+    closeSync(descriptor);
   }
 }

@@ -3,6 +3,7 @@ import { Op } from '../../model/row-batch.ts';
 import type { AddedField } from '../../model/schema.ts';
 import { INSTANT, JSON_DOCUMENT } from '../../model/types.ts';
 import { currentRows } from './history.ts';
+import { isVacant } from './key-span.ts';
 import { columnsOf, numberedColumns, ownColumns, sameKey, type Target } from './layout.ts';
 import { pickRows } from './pick-rows.ts';
 import { IS_REMOVED, type StagedChanges } from './staging.ts';
@@ -21,7 +22,8 @@ export class ModeWriter {
   }
 
   async apply(target: Target, changes: StagedChanges): Promise<void> {
-    if (target.behaviour === 'append') await this.#insert(target, changes, 'TRUE');
+    const allNew = changes.newKeys && (await isVacant(this.#dialect, this.#writer, target, changes.newKeys));
+    if (allNew || target.behaviour === 'append') await this.#insert(target, changes, 'TRUE');
     else if (target.layout.key.length > 0) await this.#merge(target, changes);
     else await this.#applyKeyless(target, changes);
   }

@@ -5,6 +5,7 @@ import { Op, type RowBatch } from '../../model/row-batch.ts';
 import { INT32 } from '../../model/types.ts';
 import { RowHistory } from './collapse.ts';
 import { fitColumns, misfitTexts } from './fit.ts';
+import { type KeySpan, keySpanOf } from './key-span.ts';
 import type { Target } from './layout.ts';
 import type { Stamps } from './stamps.ts';
 import type { Dialect, Writer } from './warehouse.ts';
@@ -24,9 +25,14 @@ export interface StagedChanges {
   readonly anyAdded: boolean;
   readonly anyRemoved: boolean;
   readonly readsTarget: boolean;
+  /** Present if they are many inserts, which may all lie outside the keys that the target has. */
+  readonly newKeys?: KeySpan;
   /** When the last of them was committed. */
   readonly timeMs: number;
 }
+
+/** For fewer, asking whether their keys are new costs about as much as it can save. */
+const LEAST_ROWS_TO_PROBE = 5000;
 
 export const IS_REMOVED = `s.op IN (${Op.before}, ${Op.delete})`;
 
@@ -43,7 +49,8 @@ export class Stager {
     this.markerColumn = markerColumn;
   }
 
-  async stage(batch: RowBatch, target: Target, stamps: Stamps | undefined, timeMs: number): Promise<StagedChanges> {
+  /** Returns the step that stages the file. That has to end before the next is encoded. */
+  encode(batch: RowBatch, target: Target, stamps: Stamps | undefined, timeMs: number): () => Promise<StagedChanges> {
     const columns = fitColumns(this.#dialect, batch, target.layout);
     const history = target.layout.key.length > 0 ? new RowHistory(batch) : undefined;
     const appending = target.behaviour === 'append';
@@ -83,20 +90,23 @@ export class Stager {
       fields.push({ name: 'latest', column: flags(batch.length, (row) => history?.isLatest(row) ?? true), rows });
     }
 
-    const file = await this.#writer.stage(this.encoder.encode(fields), rows.length);
+    const parquet = this.encoder.encode(fields);
     const selected = fields.map(({ name, column }, index) =>
       index === 0 ? `f.${name} AS op` : `${this.#dialect.fromParquet(`f."${name}"`, column.type)} AS "${name}"`,
     );
     const removes = (row: number): boolean => ops.words[row] === Op.before || ops.words[row] === Op.delete;
-    return {
-      relation: `(SELECT ${selected.join(', ')} FROM ${file} f)`,
+    const isNew = (row: number): boolean => ops.words[row] === Op.insert || ops.words[row] === Op.read;
+    const seemsNew = history && !appending && rows.length >= LEAST_ROWS_TO_PROBE && rows.every(isNew);
+    return async () => ({
+      relation: `(SELECT ${selected.join(', ')} FROM ${await this.#writer.stage(parquet, rows.length)} f)`,
+      newKeys: seemsNew ? keySpanOf(columns[target.layout.key[0]], rows) : undefined,
       omitted,
       misfit,
       anyAdded: !rows.every(removes),
       anyRemoved: rows.some(removes),
       readsTarget: false,
       timeMs,
-    };
+    });
   }
 }
 

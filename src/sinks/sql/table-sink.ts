@@ -49,6 +49,7 @@ export class TableSink implements Sink {
 
   async open(): Promise<PipelineState | undefined> {
     const { dialect } = this.#warehouse;
+    await this.#tableWriter?.finishWrites().catch(() => {});
     const writer = await this.#warehouse.openWriter();
     this.#writer = this.#lastWriter = writer;
     const listObjects = async (): Promise<Objects> => new Objects(dialect, await writer.run(dialect.listObjects));
@@ -120,6 +121,8 @@ export class TableSink implements Sink {
   }
 
   async abort(): Promise<void> {
+    // A statement that came after the rollback would commit by itself.
+    await this.#tableWriter?.finishWrites().catch(() => {});
     this.#tableWriter = undefined;
     // There may be no transaction, or no connection. What is left behind is removed at the next `open`.
     await this.#writer?.run('ROLLBACK').catch(() => {});
@@ -157,6 +160,7 @@ export class TableSink implements Sink {
   }
 
   async close(): Promise<void> {
+    await this.#tableWriter?.finishWrites().catch(() => {});
     // A command need not wait to find out that no pipeline is there. A file's socket tells it that.
     if (this.#lastWriter && !this.#warehouse.mailbox) await this.#store.resign(this.#lastWriter).catch(() => {});
     this.#lastWriter = undefined;

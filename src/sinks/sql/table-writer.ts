@@ -4,6 +4,7 @@ import { type TableName, tableId } from '../../model/schema.ts';
 import type { Lookup, Routes, SinkWrite, TextRow } from '../../model/sink.ts';
 import { type PipelineState, schemaVersion, type TableState, type TableStates } from '../../model/state.ts';
 import { canAlter } from './alteration.ts';
+import { BatchWriter } from './batch-writer.ts';
 import { columnObstacle } from './check.ts';
 import { countDrift } from './drift.ts';
 import { definitionOf, type Layout, layoutOf, needsStamps, type Target, targetName } from './layout.ts';
@@ -25,6 +26,7 @@ export class TableWriter {
   readonly #names: PipelineNames;
   readonly #stager: Stager;
   readonly #modes: ModeWriter;
+  readonly #batches: BatchWriter;
   readonly #records: Map<string, TableRecord>;
   /** The hidden copies that exist, by name. */
   readonly #hidden: Map<string, ObjectName>;
@@ -39,6 +41,7 @@ export class TableWriter {
     this.#names = new PipelineNames(dialect, saved.pipelineId);
     this.#stager = new Stager(dialect, writer, this.#names.markerColumn);
     this.#modes = new ModeWriter(dialect, writer);
+    this.#batches = new BatchWriter(parts, this.#stager, this.#modes);
     this.#records = saved.records;
     this.#hidden = new Map(
       objects.names.filter((name) => this.#names.isHiddenCopy(name)).map((name) => [name.name, name]),
@@ -52,8 +55,9 @@ export class TableWriter {
   }
 
   async write(write: SinkWrite): Promise<void> {
-    const { writer, misfits } = this.#parts;
+    const { misfits } = this.#parts;
     if (write.kind === 'truncate') {
+      await this.finishWrites();
       for (const target of this.#targetsOf(write.table, write.routes)) {
         await this.#modes.truncate(target, write.sequence, write.transaction);
         await misfits.truncate(target);
@@ -68,17 +72,26 @@ export class TableWriter {
           if (this.#parts.driftCheck) await this.#checkDrift(target, batch);
           const stamped = needsStamps(target.layout);
           if (stamped) stamps ??= stampRows(write.changes, write.sequence);
-          const changes = await this.#stager.stage(batch, target, stamped ? stamps?.get(batch) : undefined, timeMs);
-          await misfits.apply(target, changes, write.sequence);
-          await this.#modes.apply(target, changes);
-          await writer.unstage();
+          const { sequence } = write;
+          await this.#batches.write({
+            batch,
+            target,
+            stamps: stamped ? stamps?.get(batch) : undefined,
+            timeMs,
+            sequence,
+          });
         }
       }
     }
   }
 
+  finishWrites(): Promise<void> {
+    return this.#batches.finish();
+  }
+
   async commit({ checkpoint, tables }: PipelineState, layouts?: ReadonlyMap<string, Layout>): Promise<void> {
     const { writer, store } = this.#parts;
+    await this.finishWrites();
     const tablesChanged = tables !== this.#savedTables;
     const changed = tablesChanged ? this.#changedRecords(tables, layouts) : new Map<string, undefined>();
     await store.commit(writer, checkpoint, changed);
@@ -133,7 +146,8 @@ export class TableWriter {
   }
 
   /** The live table has every row, where a copy may not. */
-  lookup(lookup: Lookup): Promise<TextRow[] | undefined> {
+  async lookup(lookup: Lookup): Promise<TextRow[] | undefined> {
+    await this.finishWrites();
     const targets = this.#targetsOf(lookup.schema, undefined);
     return lookUp(this.#parts, this.#names, targets[targets.length - 1], lookup);
   }
@@ -161,6 +175,7 @@ export class TableWriter {
   async #checkDrift(target: Target, batch: RowBatch): Promise<void> {
     const id = tableId(batch.schema);
     if (this.#names.isHiddenCopy(target.name) || this.#tables.get(id)?.startsEmpty) return;
+    await this.finishWrites();
     const rows = await countDrift(this.#parts, this.#stager, target, batch);
     if (rows > 0) this.#drift.set(id, (this.#drift.get(id) ?? 0) + rows);
   }

@@ -1,0 +1,34 @@
+import type { Column } from '../../model/column.ts';
+import type { Target } from './layout.ts';
+import { type Dialect, qualified, type Writer } from './warehouse.ts';
+
+/** The lowest and the highest value that some rows have in the first column of their key. */
+export type KeySpan = readonly [least: number, greatest: number];
+
+/** Nothing unless they are all integers that a number holds exactly. */
+export function keySpanOf({ type, words, absentCount }: Column, rows: Int32Array): KeySpan | undefined {
+  if (type.kind !== 'integer' || absentCount > 0) return undefined;
+  let [least, greatest] = [Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
+  for (const row of rows) {
+    const top = words[type.bits === 64 ? row * 2 + 1 : row];
+    const signed = type.signed ? top : top >>> 0;
+    const value = type.bits === 64 ? signed * 2 ** 32 + (words[row * 2] >>> 0) : signed;
+    if (value < least) least = value;
+    if (value > greatest) greatest = value;
+  }
+  return Number.isSafeInteger(least) && Number.isSafeInteger(greatest) ? [least, greatest] : undefined;
+}
+
+/** A warehouse knows the span of each block, so this reads little. The log's word that a key is new is not enough. */
+export async function isVacant(
+  dialect: Dialect,
+  writer: Writer,
+  { name, layout }: Target,
+  span: KeySpan,
+): Promise<boolean> {
+  const key = dialect.quote(layout.columns[layout.key[0]].name);
+  const found = await writer.run(
+    `SELECT 1 FROM ${qualified(dialect, name)} WHERE ${key} BETWEEN ${span[0]} AND ${span[1]} LIMIT 1`,
+  );
+  return found.length === 0;
+}
