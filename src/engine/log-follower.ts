@@ -1,4 +1,4 @@
-import type { ChangeStream, FollowedTable, Position, SourceEvent } from '../model/source.ts';
+import type { ChangeStream, FollowedTable, Position, SourceEvent, Until } from '../model/source.ts';
 import { EventApplier } from './event-applier.ts';
 import type { Ledger } from './ledger.ts';
 import type { RunContext } from './settings.ts';
@@ -52,6 +52,8 @@ export class LogFollower {
     let proven = this.#stream !== undefined;
     while (!(proven && this.atCommit && source.reached(this.#ledger.position, head))) {
       const stream = await this.#open();
+      // Each batch may cost the sink a scan of its table, so a backlog goes in full ones.
+      await this.#wait(stream, (position) => source.reached(position, head), sink.pacing.gatherMs);
       await stream.wait('any', signal);
       signal.throwIfAborted();
       await this.#apply(stream.take(), !inOneCommit);
@@ -117,7 +119,7 @@ export class LogFollower {
     return this.#stream;
   }
 
-  async #wait(stream: ChangeStream, until: 'any' | 'full', timeoutMs: number): Promise<void> {
+  async #wait(stream: ChangeStream, until: Until, timeoutMs: number): Promise<void> {
     const { signal } = this.#context;
     if (signal.aborted) return;
     const waiting = new AbortController();

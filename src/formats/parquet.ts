@@ -79,7 +79,7 @@ export class ParquetEncoder {
   }
 
   #writePage(column: Column, rows: Int32Array): void {
-    const present = column.absentCount === 0 ? rows : rows.filter((row) => column.states[row] === Cell.value);
+    const present = column.absentCount === 0 ? rows : rowsWithValues(column, rows);
     const levels = definitionLevels(column, rows, present.length === rows.length);
     const valuesSize = plainSize(column, present);
     const header = new ByteWriter(64);
@@ -119,6 +119,13 @@ export class ParquetEncoder {
     }
     return offset;
   }
+}
+
+function rowsWithValues({ states }: Column, rows: Int32Array): Int32Array {
+  const found = new Int32Array(rows.length);
+  let count = 0;
+  for (let i = 0; i < rows.length; i++) if (states[rows[i]] === Cell.value) found[count++] = rows[i];
+  return found.subarray(0, count);
 }
 
 /** Their byte length in 4 bytes, then one run: `count << 1` and the repeated level, or `bytes << 1 | 1` and a bit a row. */

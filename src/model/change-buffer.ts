@@ -1,7 +1,7 @@
 import type { Run, Transaction } from './changes.ts';
 import { Op, RowBatch } from './row-batch.ts';
 import type { TableSchema } from './schema.ts';
-import type { ChangeStream, CommitEvent, SourceEvent, TableEvent } from './source.ts';
+import type { ChangeStream, CommitEvent, SourceEvent, TableEvent, Until } from './source.ts';
 
 /** What one run costs in memory beside its rows, with its transaction. */
 const RUN_BYTES = 200;
@@ -13,7 +13,7 @@ export interface Decoder {
 }
 
 interface Waiter {
-  readonly until: 'any' | 'full';
+  readonly until: Until;
   readonly settle: () => void;
 }
 
@@ -104,8 +104,10 @@ export class ChangeBuffer implements ChangeStream {
   drained(): void {
     const waiter = this.#waiter;
     if (!waiter) return;
-    if (this.#failure || this.full || (waiter.until === 'any' && this.#ready)) waiter.settle();
-    else if (waiter.until === 'any' && this.#commit) this.#stopAtCommit = true;
+    const { until } = waiter;
+    const farEnough = this.#commit && until !== 'full' && (until === 'any' || until(this.#commit.position));
+    if (this.#failure || this.full || (farEnough && !this.#inTransaction)) waiter.settle();
+    else if (farEnough) this.#stopAtCommit = true;
   }
 
   fail(error: Error): void {
@@ -113,7 +115,7 @@ export class ChangeBuffer implements ChangeStream {
     this.drained();
   }
 
-  async wait(until: 'any' | 'full', signal: AbortSignal): Promise<void> {
+  async wait(until: Until, signal: AbortSignal): Promise<void> {
     if (!signal.aborted) {
       await new Promise<void>((resolve) => {
         const settle = (): void => {

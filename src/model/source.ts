@@ -45,16 +45,16 @@ export type TableEvent =
 
 export type SourceEvent = { readonly kind: 'rows'; readonly changes: Changes } | TableEvent | CommitEvent;
 
+/** Until `take` has anything to give, until the stream is full, or until it has a commit whose position passes a test. */
+export type Until = 'any' | 'full' | ((position: Position) => boolean);
+
 export interface ChangeStream {
   /** Whether so much is waiting to be taken that reading from the server has paused. */
   readonly full: boolean;
   /** How many changes are waiting to be taken. It takes a pass over them. */
   countWaiting?(): number;
-  /**
-   * Resolves once `take` has something to give (`'any'`) or the stream is full (`'full'`), or when the signal aborts.
-   * Rejects if the stream has failed.
-   */
-  wait(until: 'any' | 'full', signal: AbortSignal): Promise<void>;
+  /** Resolves at the latest when the stream is full or the signal aborts. Rejects if the stream has failed. */
+  wait(until: Until, signal: AbortSignal): Promise<void>;
   /**
    * What is ready, in log order; possibly nothing. It ends with a `commit`, unless one transaction is too large
    * to hold. The rows are valid until the next call.

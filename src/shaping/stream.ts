@@ -2,7 +2,7 @@ import type { Alter } from '../model/alter.ts';
 import type { Changes } from '../model/changes.ts';
 import type { RowBatch } from '../model/row-batch.ts';
 import { type TableName, tableId } from '../model/schema.ts';
-import type { ChangeStream, CommitEvent, SourceEvent } from '../model/source.ts';
+import type { ChangeStream, CommitEvent, SourceEvent, Until } from '../model/source.ts';
 import { shapeAlter } from './alters.ts';
 import { shapeRows } from './rows.ts';
 import { isUntouched, type Shape } from './shape.ts';
@@ -32,7 +32,7 @@ export class ShapedStream implements ChangeStream {
     return this.#stream.countWaiting?.() ?? 0;
   }
 
-  wait(until: 'any' | 'full', signal: AbortSignal): Promise<void> {
+  wait(until: Until, signal: AbortSignal): Promise<void> {
     return this.#stream.wait(until, signal);
   }
 

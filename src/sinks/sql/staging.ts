@@ -63,16 +63,20 @@ export class Stager {
     const omitted: number[] = [];
     const misfit: number[] = [];
 
+    const removes = (row: number): boolean => ops.words[row] === Op.before || ops.words[row] === Op.delete;
+    // Nothing of a row that is removed for good has to be looked up.
+    const kept = target.behaviour === 'upsert' ? selectRows(rows.length, (at) => !removes(rows[at])) : undefined;
+
     for (const [index, column] of columns.entries()) {
-      const from = history && column.omittedCount > 0 ? pick(history.valueRows(column), rows) : rows;
+      const from = history && anyOmitted(column, rows, kept) ? pick(history.valueRows(column), rows) : rows;
       fields.push({ name: `c${index}`, column, rows: from });
       if (column.misfits) {
         misfit.push(index);
         fields.push({ name: `m${index}`, column: misfitTexts(column, batch.length), rows: from });
       }
-      const isOmitted = (row: number): boolean => column.states[row] === Cell.omitted;
-      if (column.omittedCount > 0 && from.some(isOmitted)) {
+      if (anyOmitted(column, from, kept)) {
         omitted.push(index);
+        const isOmitted = (row: number): boolean => column.states[row] === Cell.omitted;
         fields.push({ name: `o${index}`, column: flags(batch.length, isOmitted), rows: from });
       }
     }
@@ -94,7 +98,6 @@ export class Stager {
     const selected = fields.map(({ name, column }, index) =>
       index === 0 ? `f.${name} AS op` : `${this.#dialect.fromParquet(`f."${name}"`, column.type)} AS "${name}"`,
     );
-    const removes = (row: number): boolean => ops.words[row] === Op.before || ops.words[row] === Op.delete;
     const isNew = (row: number): boolean => ops.words[row] === Op.insert || ops.words[row] === Op.read;
     const seemsNew = history && !appending && rows.length >= LEAST_ROWS_TO_PROBE && rows.every(isNew);
     return async () => ({
@@ -133,6 +136,14 @@ function selectRows(rowCount: number, wanted: (row: number) => boolean): Int32Ar
   let count = 0;
   for (let row = 0; row < rowCount; row++) if (wanted(row)) rows[count++] = row;
   return rows.subarray(0, count);
+}
+
+/** Among the rows, or else among those at some places of that list. */
+function anyOmitted({ omittedCount, states }: Column, rows: Int32Array, places: Int32Array | undefined): boolean {
+  if (omittedCount === 0) return false;
+  for (let at = 0; at < (places ?? rows).length; at++)
+    if (states[rows[places ? places[at] : at]] === Cell.omitted) return true;
+  return false;
 }
 
 function pick(values: Int32Array, rows: Int32Array): Int32Array {
