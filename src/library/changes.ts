@@ -1,6 +1,6 @@
 import type { Transaction } from '../model/changes.ts';
 import { Op, type RowBatch } from '../model/row-batch.ts';
-import type { TableSchema } from '../model/schema.ts';
+import type { TableName, TableSchema } from '../model/schema.ts';
 import type { SinkWrite } from '../model/sink.ts';
 import { type Row, RowMaker } from './rows.ts';
 
@@ -36,34 +36,48 @@ const makers = new WeakMap<TableSchema, Makers>();
 
 /** The objects share no memory with the write. */
 export function runsOf(write: SinkWrite): ChangeRun[] {
-  if (write.kind !== 'rows') {
-    return [runOf(write.transaction, [{ op: 'truncate', schema: write.table.namespace, table: write.table.name }])];
-  }
-  return write.changes.runs.map(({ batch, transaction, start, end }) =>
-    runOf(transaction, changesOf(batch, start, end)),
-  );
+  if (write.kind !== 'rows') return [runOf(write.transaction, [truncation(write.table)])];
+  return write.changes.runs.map(({ batch, transaction, start, end }) => {
+    const changes: Change[] = [];
+    for (let row = start; row < end; row += rowsOf(changes[changes.length - 1])) changes.push(changeAt(batch, row));
+    return runOf(transaction, changes);
+  });
+}
+
+export function truncation({ namespace, name }: TableName): Change {
+  return { op: 'truncate', schema: namespace, table: name };
+}
+
+export function changeAt(batch: RowBatch, row: number): Change {
+  const { columns } = batch;
+  const { namespace: schema, name: table } = batch.schema;
+  const { keys, rows } = makersOf(batch.schema);
+  const op = batch.ops[row];
+  const key = keys.make(columns, row);
+  const image = rows.make(columns, row);
+  if (op === Op.read) return { op: 'read', schema, table, key, after: image };
+  if (op === Op.insert || op === Op.after) return { op: 'insert', schema, table, key, after: image };
+  if (!isUpdate(batch, row)) return { op: 'delete', schema, table, key, before: image };
+  return { op: 'update', schema, table, key, before: image, after: rows.make(columns, row + 1) };
+}
+
+/** How many rows of its batch a change was made from. */
+export function rowsOf({ op }: Change): number {
+  return op === 'update' ? 2 : 1;
+}
+
+export function countChanges(batch: RowBatch, start: number, end: number): number {
+  let count = end - start;
+  for (let row = start; row < end; row++) if (isUpdate(batch, row)) count--;
+  return count;
+}
+
+function isUpdate(batch: RowBatch, row: number): boolean {
+  return batch.ops[row] === Op.before && !batch.changesKey(row);
 }
 
 function runOf({ id, timeMs }: Transaction, changes: Change[]): ChangeRun {
   return { transactionId: id, timeMs, changes };
-}
-
-function changesOf(batch: RowBatch, start: number, end: number): Change[] {
-  const { columns, ops } = batch;
-  const { namespace: schema, name: table } = batch.schema;
-  const { keys, rows } = makersOf(batch.schema);
-  const changes: Change[] = [];
-  for (let row = start; row < end; row++) {
-    const op = ops[row];
-    const key = keys.make(columns, row);
-    const image = rows.make(columns, row);
-    if (op === Op.read) changes.push({ op: 'read', schema, table, key, after: image });
-    else if (op === Op.insert || op === Op.after) changes.push({ op: 'insert', schema, table, key, after: image });
-    else if (op === Op.delete || batch.changesKey(row))
-      changes.push({ op: 'delete', schema, table, key, before: image });
-    else changes.push({ op: 'update', schema, table, key, before: image, after: rows.make(columns, ++row) });
-  }
-  return changes;
 }
 
 function makersOf(schema: TableSchema): Makers {

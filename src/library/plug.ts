@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { type PipelineConfig, type PipelineInput, parseConfig } from '../config/config.ts';
 import { type Finding, UsageError } from '../model/errors.ts';
 import { tableId } from '../model/schema.ts';
-import type { Pacing, Sink, SinkWrite } from '../model/sink.ts';
+import type { Pacing, Sink } from '../model/sink.ts';
 import { assertReadableFormat, type PipelineState, STATE_FORMAT, type TableState } from '../model/state.ts';
 import { type AnyTables, type ChangeRun, runsOf } from './changes.ts';
 
@@ -25,20 +25,29 @@ export interface ChangeSink<Tables = AnyTables> {
   forget(): Promise<void>;
 }
 
+/** All of a sink but how it takes changes. */
+export type Keeper = Omit<ChangeSink, 'write'>;
+
 /** A configuration for `runPipeline`, `checkPipeline`, `readStatus` and `dropPipeline`. */
 export function plugSink<Tables = AnyTables>(input: SourceInput, sink: ChangeSink<Tables>): PipelineConfig {
+  return plug(input, sink, (write) => sink.write(runsOf(write) as unknown as ChangeRun<Tables>[]));
+}
+
+export function plug(input: SourceInput, sink: Keeper, write: Sink['write']): PipelineConfig {
   // Standard output takes the same settings: those of any stream of events.
   const config = parseConfig({ ...input, sink: 'jsonl:-' });
   const identity = JSON.stringify([config.name, sink.id]);
   const key = sink.id === undefined ? undefined : createHash('sha256').update(identity).digest('hex').slice(0, 16);
-  return { ...config, plugged: { sink: new PluggedSink(sink as unknown as ChangeSink), key } };
+  return { ...config, plugged: { sink: new PluggedSink(sink, write), key } };
 }
 
 class PluggedSink implements Sink {
-  readonly pacing: Pacing = { commitIntervalMs: 0, gatherMs: 0, idleSaveMs: 10_000, batchBytes: 1024 * 1024 };
-  readonly #sink: ChangeSink;
+  readonly pacing: Pacing = { commitIntervalMs: 0, gatherMs: 0, idleSaveMs: 10_000, batchBytes: 2 * 1024 * 1024 };
+  readonly write: Sink['write'];
+  readonly #sink: Keeper;
 
-  constructor(sink: ChangeSink) {
+  constructor(sink: Keeper, write: Sink['write']) {
+    this.write = write;
     this.#sink = sink;
   }
 
@@ -56,10 +65,6 @@ class PluggedSink implements Sink {
   }
 
   async begin(): Promise<void> {}
-
-  write(write: SinkWrite): Promise<void> {
-    return this.#sink.write(runsOf(write));
-  }
 
   commit({ checkpoint, tables }: PipelineState): Promise<void> {
     return this.#sink.commit(JSON.stringify({ format: STATE_FORMAT, checkpoint, tables: [...tables.values()] }));

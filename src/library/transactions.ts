@@ -1,9 +1,10 @@
 import { EventEmitter, on } from 'node:events';
 import { UsageError } from '../model/errors.ts';
+import type { SinkWrite } from '../model/sink.ts';
 import { type Dropped, dropPipeline, type RunOptions, runPipeline } from '../pipeline.ts';
 import { Bookmark } from './bookmark.ts';
-import type { AnyTables, Change, ChangeRun } from './changes.ts';
-import { type ChangeSink, plugSink, type SourceInput } from './plug.ts';
+import type { AnyTables, Change } from './changes.ts';
+import { type Keeper, plug, type SourceInput } from './plug.ts';
 import { type Entry, Spool } from './spool.ts';
 
 export interface ReaderOptions extends RunOptions {
@@ -45,7 +46,7 @@ export async function* readTransactions<Tables = AnyTables>(
   let ended: Promise<void> | undefined;
   try {
     const batches = on(sink, 'batch', { close: ['end'] });
-    ended = runPipeline(plugSink(input, sink), { signal: sink.stopping.signal, observer });
+    ended = runPipeline(plug(input, sink, sink.write), { signal: sink.stopping.signal, observer });
     ended.catch(() => {}).then(() => sink.emit('end'));
     for await (const [batch] of batches) yield* deliver<Tables>(batch, sink.stopping);
     await ended;
@@ -61,7 +62,8 @@ export async function* readTransactions<Tables = AnyTables>(
 export async function dropReader(input: SourceInput, stateFile: string): Promise<Dropped> {
   const bookmark = await Bookmark.open(stateFile);
   try {
-    return await dropPipeline(plugSink(input, new ReaderSink(bookmark)));
+    const sink = new ReaderSink(bookmark);
+    return await dropPipeline(plug(input, sink, sink.write));
   } finally {
     await bookmark.close();
   }
@@ -101,7 +103,7 @@ async function* deliver<Tables>(
 }
 
 /** Offers each commit as a `batch` event. Nothing is offered before it is whole, so a retry repeats nothing. */
-class ReaderSink extends EventEmitter implements ChangeSink {
+class ReaderSink extends EventEmitter implements Keeper {
   readonly stopping = new AbortController();
   readonly id: string | undefined;
   readonly #bookmark: Bookmark;
@@ -117,9 +119,7 @@ class ReaderSink extends EventEmitter implements ChangeSink {
     return this.#bookmark.place.state;
   }
 
-  write(runs: readonly ChangeRun[]): Promise<void> {
-    return this.#spool.add(runs);
-  }
+  readonly write = (write: SinkWrite): Promise<void> => this.#spool.add(write);
 
   async commit(state: string): Promise<void> {
     const [spool, { place }] = [this.#spool, this.#bookmark];
