@@ -25,14 +25,11 @@ export interface StagedChanges {
   readonly anyAdded: boolean;
   readonly anyRemoved: boolean;
   readonly readsTarget: boolean;
-  /** Present if they are many inserts, which may all lie outside the keys that the target has. */
+  /** Present if they are all inserts, which may all lie outside the keys that the target has. */
   readonly newKeys?: KeySpan;
   /** When the last of them was committed. */
   readonly timeMs: number;
 }
-
-/** For fewer, asking whether their keys are new costs about as much as it can save. */
-const LEAST_ROWS_TO_PROBE = 5000;
 
 export const IS_REMOVED = `s.op IN (${Op.before}, ${Op.delete})`;
 
@@ -99,7 +96,7 @@ export class Stager {
       index === 0 ? `f.${name} AS op` : `${this.#dialect.fromParquet(`f."${name}"`, column.type)} AS "${name}"`,
     );
     const isNew = (row: number): boolean => ops.words[row] === Op.insert || ops.words[row] === Op.read;
-    const seemsNew = history && !appending && rows.length >= LEAST_ROWS_TO_PROBE && rows.every(isNew);
+    const seemsNew = history && !appending && rows.every(isNew);
     return async () => ({
       relation: `(SELECT ${selected.join(', ')} FROM ${await this.#writer.stage(parquet, rows.length)} f)`,
       newKeys: seemsNew ? keySpanOf(columns[target.layout.key[0]], rows) : undefined,

@@ -187,12 +187,15 @@ export class TableWriter {
     );
     if (started.length === 0) return;
     await store.assertWriter(writer);
-    for (const [, state] of started) {
-      const target = this.#hiddenTarget(state);
-      await runAll(writer, dialect.createSchema(target.name.schema));
-      await runAll(writer, dialect.createTable(definitionOf(dialect, target, this.#names.copyMark(state))));
-      this.#hidden.set(target.name.name, target.name);
-    }
+    const copies = started.map(([, state]) =>
+      definitionOf(dialect, this.#hiddenTarget(state), this.#names.copyMark(state)),
+    );
+    const schemas = [...new Set(copies.map(({ name }) => name.schema))];
+    await runAll(
+      writer,
+      dialect.atomically([...schemas.flatMap(dialect.createSchema), ...copies.flatMap(dialect.createTable)]),
+    );
+    for (const { name } of copies) this.#hidden.set(name.name, name);
   }
 
   #targetsOf(table: TableName, routes: Routes | undefined): Target[] {
