@@ -33,6 +33,16 @@ describe.each(TABLE_SINKS)('%s', (sink) => {
     await rig.expectEqual('products');
   });
 
+  test('an insert replaces a row whose delete was never logged', async () => {
+    const rig = await servers.rig(sink);
+    await rig.source('CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1), (5, 5)');
+    await rig.once();
+    await rig.source('SET sql_log_bin = 0; DELETE FROM t WHERE id = 5; SET sql_log_bin = 1');
+    await rig.source('INSERT INTO t VALUES (5, 50), (6, 60)');
+    await rig.once();
+    await rig.expectEqual('t');
+  });
+
   test('soft-delete keeps last values, revives a key, and leaves alone what the user removed', async () => {
     const rig = await servers.rig(sink, 'soft-delete');
     const rows = () => rig.query('SELECT id, v, __deleted FROM t ORDER BY id');
