@@ -1,4 +1,6 @@
+import { writeFile } from 'node:fs/promises';
 import { InvalidArgumentError, Option, program } from 'commander';
+import { drawChart } from './chart.ts';
 import { CONTENDERS } from './contenders/index.ts';
 import { runAll, type Stage } from './jobs.ts';
 import type { Contender, Dialect, Scenario, Source, Workload } from './model.ts';
@@ -18,6 +20,7 @@ interface Options {
   readonly runs?: number;
   readonly cases?: readonly string[];
   readonly readers?: readonly string[];
+  readonly chart?: string;
 }
 
 interface Results {
@@ -28,9 +31,11 @@ interface Results {
 async function benchmark(options: Options): Promise<void> {
   const scratchFolder = makeScratchFolder();
   console.log(`${describeMachine()}, with the servers on it too. Every output was checked against the source.\n`);
+  const racesBySource = new Map<string, Race[]>();
   for (const dialect of options.sources) {
     const source = await SOURCES[dialect]();
     const results: Results = { races: [], steady: [] };
+    racesBySource.set(source.title, results.races);
     try {
       for (const workload of await plan(source, options)) {
         await runWorkload({ source, tables: workload.tables, scratchFolder }, workload, options, results);
@@ -43,6 +48,7 @@ async function benchmark(options: Options): Promise<void> {
       await source.stop();
     }
   }
+  if (options.chart) await writeFile(options.chart, drawChart(racesBySource));
 }
 
 /** The workloads, each cut off after its last wanted scenario. */
@@ -107,6 +113,7 @@ await program
     positive(Number.isFinite, 'number'),
     1,
   )
+  .option('--chart <file>', 'also draws the main ratios, as SVG')
   .action(benchmark)
   .parseAsync()
   .catch((error: Error) => program.error(error.message));
