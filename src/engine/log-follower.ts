@@ -71,9 +71,12 @@ export class LogFollower {
     const commitDueAtMs = ledger.savedAtMs + (hurry ? 0 : (settings.commitIntervalMs ?? sink.pacing.commitIntervalMs));
     const isDue = (): boolean =>
       Date.now() >= commitDueAtMs || Date.now() < ledger.savedAtMs || this.#hasEnoughChanges(stream);
+    const untilDueMs = (): number => Math.min(IDLE_WAKE_MS, commitDueAtMs - Date.now());
+    const { showsWrites } = sink.pacing;
     if (!(this.atCommit && ledger.hasChanges)) await this.#wait(stream, 'any', IDLE_WAKE_MS);
-    while (this.atCommit && !stream.full && !signal.aborted && !isDue()) {
-      await this.#wait(stream, 'full', Math.min(IDLE_WAKE_MS, commitDueAtMs - Date.now()));
+    else if (showsWrites && !isDue()) await this.#wait(stream, 'any', untilDueMs());
+    while (!showsWrites && this.atCommit && !stream.full && !signal.aborted && !isDue()) {
+      await this.#wait(stream, 'full', untilDueMs());
     }
     const due = isDue();
     const backlog = stream.full;

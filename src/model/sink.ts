@@ -31,6 +31,8 @@ export interface Pacing {
   readonly batchBytes: number;
   /** Readers are shut out while a transaction is open, so one that has begun does not wait for the commit interval. */
   readonly shutsOutReaders?: boolean;
+  /** Readers see a write before its commit, so only the commit waits for the interval. */
+  readonly showsWrites?: boolean;
 }
 
 /** How a run waits for what another program holds: until the signal aborts, and telling the observer. */

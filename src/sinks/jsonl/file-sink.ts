@@ -23,7 +23,14 @@ interface Files {
 
 /** JSON lines in a file. Lines are appended as they come, and count once the state beside the file says so. */
 export class FileSink implements Sink {
-  readonly pacing: Pacing = { commitIntervalMs: 0, gatherMs: 1000, idleSaveMs: 10_000, batchBytes: 2 * 1024 * 1024 };
+  /** A commit waits for the disk twice, and no line is written meanwhile. */
+  readonly pacing: Pacing = {
+    commitIntervalMs: 1000,
+    showsWrites: true,
+    gatherMs: 1000,
+    idleSaveMs: 10_000,
+    batchBytes: 2 * 1024 * 1024,
+  };
   readonly mailbox: LocalMailbox;
   readonly #typedPath: string;
   readonly #name: string;
@@ -78,7 +85,10 @@ export class FileSink implements Sink {
   }
 
   write(write: SinkWrite): Promise<void> {
-    return explained(this.#typedPath, () => this.#lines.write(write));
+    return explained(this.#typedPath, async () => {
+      await this.#lines.write(write);
+      await this.#lines.flush();
+    });
   }
 
   commit(state: PipelineState): Promise<void> {

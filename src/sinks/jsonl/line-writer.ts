@@ -43,12 +43,15 @@ export class LineWriter {
 
   async write(write: SinkWrite): Promise<void> {
     this.#event.start(write);
-    while (this.#fillChunk()) {
-      await this.#storing;
-      this.#storing = this.#store(this.#swap());
-      // A failure surfaces at the next chunk or at the end, which may be some time away.
-      this.#storing.catch(() => {});
-    }
+    while (this.#fillChunk()) await this.flush();
+  }
+
+  /** Starts to store the lines so far. */
+  async flush(): Promise<void> {
+    await this.#storing;
+    this.#storing = this.#store(this.#swap());
+    // A failure surfaces at the next chunk or at the end, which may be some time away.
+    this.#storing.catch(() => {});
   }
 
   /** Waits until every full chunk is stored, and gives the lines after them. They are valid until the next write. */
