@@ -100,6 +100,7 @@ function show({ tables, schemaChanges, samples, lastFailure, ...report }) {
   setText('#position', report.position || UNKNOWN);
 
   find('#failure').hidden = !lastFailure;
+  find('#failure').classList.toggle('current', report.state !== 'streaming');
   if (lastFailure) {
     const { atMs, code, message, fix } = lastFailure;
     setText('#failure-title', `Last error: ${code}, at ${when(atMs)}`);

@@ -15,7 +15,7 @@ export interface Failure {
 
 export interface Sample {
   readonly atMs: number;
-  readonly changesPerSecond: number;
+  changesPerSecond: number;
   readonly copiedPerSecond: number;
   readonly lagMs: number | undefined;
 }
@@ -23,8 +23,9 @@ export interface Sample {
 const SAMPLE_MS = 1000;
 const SAMPLES_KEPT = 900;
 const MEASURE_LOG_MS = 10_000;
-/** On top of the commit interval. */
+/** These two are on top of the commit interval. */
 const LAG_ALLOWED_MS = 60_000;
+const STEADY_GAP_MS = 15_000;
 
 /** Keeps what a pipeline tells its observer. It asks the sink nothing, so watching keeps no warehouse awake. */
 export class Monitor implements Observer {
@@ -38,6 +39,7 @@ export class Monitor implements Observer {
   readonly failuresByCode = new Map<string, number>();
   retainedBytes: number | undefined;
   readonly #timer = setInterval(() => this.#sample(), SAMPLE_MS).unref();
+  readonly #steadyGapMs: number;
   #standby = false;
   #failing = false;
   #sampled = { atMs: Date.now(), changes: 0, copiedRows: 0 };
@@ -50,6 +52,7 @@ export class Monitor implements Observer {
     this.source = addressOf(source);
     this.sink = path === undefined ? addressOf(new URL(sink)) : `${sink.split(':')[0]}:${resolve(path)}`;
     this.lagAllowedMs = LAG_ALLOWED_MS + commitIntervalMs;
+    this.#steadyGapMs = STEADY_GAP_MS + commitIntervalMs;
   }
 
   get state(): State {
@@ -96,9 +99,21 @@ export class Monitor implements Observer {
     const before = this.#sampled;
     const rate = (added: number): number => Math.round((Math.max(0, added) * 1000) / Math.max(1, atMs - before.atMs));
     const [changesPerSecond, copiedPerSecond] = [changes - before.changes, copiedRows - before.copiedRows].map(rate);
-    if (this.samples.push({ atMs, changesPerSecond, copiedPerSecond, lagMs }) > SAMPLES_KEPT) this.samples.shift();
+    const spread = this.#spreadBack(changesPerSecond, atMs);
+    if (this.samples.push({ atMs, changesPerSecond: spread, copiedPerSecond, lagMs }) > SAMPLES_KEPT)
+      this.samples.shift();
     this.#sampled = { atMs, changes, copiedRows };
     if (this.latest && atMs >= this.#measureAtMs) void this.#measureLog(this.latest);
+  }
+
+  /** Changes count when they commit, so a steady flow would plot as spikes. Returns each second's share since the last. */
+  #spreadBack(perSecond: number, atMs: number): number {
+    const last = this.samples.findLastIndex((sample) => sample.changesPerSecond > 0);
+    if (perSecond === 0 || last < 0 || atMs - this.samples[last].atMs > this.#steadyGapMs) return perSecond;
+    const since = this.samples.slice(last + 1);
+    const share = perSecond / (since.length + 1);
+    for (const sample of since) sample.changesPerSecond = share;
+    return share;
   }
 
   async #measureLog(progress: Progress): Promise<void> {

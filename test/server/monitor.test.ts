@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { parseConfig } from '../../src/index.ts';
 import { Monitor } from '../../src/server/monitor.ts';
 
@@ -27,4 +27,20 @@ test('a file that is free again ends the wait, though the next commit is an hour
   expect(monitor.state).toBe('retrying');
   monitor.log('info', 'Free again.', { passed: 'DUCKDB_LOCKED' });
   expect(monitor.state).toBe('streaming');
+});
+
+test('a steady flow that commits every 10 seconds plots as its rate, and a lone burst as a peak', () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const monitor = monitorOf({});
+  const commit = (changes: number, thenSeconds: number) => {
+    monitor.progress({ tables: new Map(), changes, copiedRows: 0, lagMs: 0, retainedBytes: async () => 0 });
+    vi.advanceTimersByTime(thenSeconds * 1000);
+  };
+  commit(50, 10);
+  commit(100, 10);
+  commit(150, 30);
+  commit(1150, 1);
+  const rates = monitor.samples.map(({ changesPerSecond }) => changesPerSecond);
+  expect(rates).toEqual([50, ...Array(20).fill(5), ...Array(29).fill(0), 1000]);
 });
