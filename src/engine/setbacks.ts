@@ -57,7 +57,7 @@ async function refuseIfDoubtful(source: Source, ledger: Ledger, cause: LogLostEr
   }
   if (lostLogAtMs !== undefined && Date.now() - lostLogAtMs < DAY_MS) {
     const message = `${cause.message} That is the second time within a day, so the tables are not copied again unasked.`;
-    throw new TailraceError('LOG_LOST_AGAIN', message, `${cause.fix ?? 'Keep the log for longer.'} Then ${RECONCILE}.`);
+    throw new TailraceError('LOG_LOST_AGAIN', message, `${cause.fix ?? 'Find out what causes it.'} Then ${RECONCILE}.`);
   }
   if (!hasCarriedRows) return;
   for (const entry of await source.catalog()) {

@@ -17,6 +17,7 @@ import {
 import { awaitEnd, readWriters } from './visibility.ts';
 
 const KEEP_MORE_LOG = 'Raise max_slot_wal_keep_size, and idle_replication_slot_timeout if it is set.';
+const KEEP_SLOT = 'Let nothing drop the slot, and turn on sync_replication_slots on each standby (17 and later).';
 
 /** What the URL does not name is the pipeline's own. */
 export function namesFor({ slot, publication }: Address, ownName: string): Names {
@@ -116,7 +117,7 @@ export async function assertContinues(
     );
   }
   const name = `The replication slot ${subscription.slot}`;
-  if (!slot) throw new LogLostError(`${name} is gone.`);
+  if (!slot) throw new LogLostError(`${name} is gone.`, KEEP_SLOT);
   if (slot.invalid)
     throw new LogLostError(`${name} has been invalidated, and log that was not read is gone.`, KEEP_MORE_LOG);
   if (slot.confirmed > lsn) {
@@ -131,6 +132,7 @@ export async function assertContinues(
   if (lsn > end) {
     throw new LogLostError(
       `The pipeline has read up to ${lsnText(lsn)}, and this server's log lacks some of that. It has been restored, or promoted while it was behind.`,
+      'For a failover, name each standby in synchronized_standby_slots (17 and later).',
     );
   }
   assertSamePublication(subscription, await readPublication(replication, subscription.publication));
