@@ -66,9 +66,12 @@ export async function runWorker(
         await run(configOfTable(config, table), own, progress.observerOf(table));
       } catch (error) {
         // A worker that has just lost the table may have fenced this one on its way out.
-        const passes = error instanceof CheckFailedError && error.obstacles.every(({ transient }) => transient);
+        const passes = error instanceof CheckFailedError && error.mayPass;
         if (!(error instanceof FencedError || passes || (own.aborted && isTransient(error)))) throw error;
-        if (passes) observer.log('warn', `${error.obstacles[0].message} Trying again.`, fields);
+        if (passes) {
+ const [{ message, code = error.code }] = error.obstacles;
+ observer.log('warn', `${message} Trying again.`, { ...fields, code });
+}
         await sleep(RETRY_MS, undefined, { signal: own }).catch(() => {});
       } finally {
         progress.end(table);

@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -70,7 +71,8 @@ export async function asAvro(records: Captured[], registryUrl: string, folder: s
   for (const [index, line] of lines.entries()) {
     const space = line.indexOf(' ');
     const bytes = Buffer.concat([Buffer.alloc(5), Buffer.from(line.slice(0, space), 'base64')]);
-    bytes.writeUInt32BE(await registry.register(`line-${index}`, line.slice(space + 1)), 1);
+    const schema = line.slice(space + 1);
+    bytes.writeUInt32BE(await registry.register(hash('sha1', schema), schema), 1);
     framed.set(texts[index], bytes);
   }
   return records.map((one) => ({ ...one, key: framed.get(one.key) ?? null, value: framed.get(one.value) ?? null }));
