@@ -69,9 +69,9 @@ export async function runWorker(
         const passes = error instanceof CheckFailedError && error.mayPass;
         if (!(error instanceof FencedError || passes || (own.aborted && isTransient(error)))) throw error;
         if (passes) {
- const [{ message, code = error.code }] = error.obstacles;
- observer.log('warn', `${message} Trying again.`, { ...fields, code });
-}
+          const [{ message, code = error.code }] = error.obstacles;
+          observer.log('warn', `${message} Trying again.`, { ...fields, code });
+        }
         await sleep(RETRY_MS, undefined, { signal: own }).catch(() => {});
       } finally {
         progress.end(table);

@@ -1,9 +1,8 @@
-import { crc32c } from '@platformatic/kafka';
 import { TailraceError } from '../model/errors.ts';
 import type { Cluster } from './cluster.ts';
 import { decompress } from './decompress.ts';
 import { type Fetched, fetchPartition, offsetAt } from './fetch.ts';
-import { BatchAttribute, BatchField, MAGIC } from './record-batch.ts';
+import { BatchAttribute, BatchField, checksumOf, MAGIC } from './record-batch.ts';
 
 const ABORT_MARKER = 0;
 const OPEN_TRANSACTION_POLL_MS = 50;
@@ -89,7 +88,7 @@ function* wholeBatches({ records, topic, partition }: Fetched): Generator<Buffer
     const end = at + BatchField.leaderEpoch + records.readUInt32BE(at + BatchField.length);
     if (end > records.length) return;
     const batch = records.subarray(at, end);
-    const intact = (): boolean => crc32c(batch.subarray(BatchField.attributes)) === batch.readUInt32BE(BatchField.crc);
+    const intact = (): boolean => checksumOf(batch) === batch.readUInt32BE(BatchField.crc);
     if (batch[BatchField.magic] !== MAGIC || !intact()) {
       const where = `offset ${batch.readBigInt64BE(BatchField.baseOffset)} of ${topic}, partition ${partition}`;
       throw new TailraceError('KAFKA_BAD_BATCH', `The records at ${where} are damaged, or older than Kafka 0.11.`);
@@ -123,11 +122,23 @@ async function recordsOf(batch: Buffer): Promise<KafkaRecord[]> {
     return bytes.subarray(at - length, at);
   }
 
-  return Array.from({ length: count }, () => {
-    varint(); // length
+  // Most records have the headers of the one before.
+  let headers: KafkaRecord['headers'] = [];
+  let [headersAt, headersEnd] = [0, 0];
+  const records: KafkaRecord[] = [];
+  while (records.length < count) {
+    const end = varint() + at;
     at++; // attributes
     varint(); // time
-    const [offset, key, value] = [baseOffset + varint(), field(), field()];
-    return { offset, key, value, headers: Array.from({ length: varint() }, () => [String(field()), field()] as const) };
-  });
+    const offset = baseOffset + varint();
+    const key = field();
+    const value = field();
+    if (bytes.compare(bytes, headersAt, headersEnd, at, end) !== 0) {
+      [headersAt, headersEnd] = [at, end];
+      headers = Array.from({ length: varint() }, () => [String(field()), field()] as const);
+    }
+    at = end;
+    records.push({ offset, key, value, headers });
+  }
+  return records;
 }

@@ -89,11 +89,7 @@ export class RecordBatchBuilder {
     view.setInt16(BatchField.producerEpoch, producerEpoch);
     view.setInt32(BatchField.baseSequence, baseSequence);
     view.setInt32(BatchField.recordCount, this.count);
-    // Given a plain buffer, the library would copy it first.
-    view.setUint32(
-      BatchField.crc,
-      crc32c(Writer.create().append(written.subarray(BatchField.attributes)).dynamicBuffer),
-    );
+    view.setUint32(BatchField.crc, checksumOf(written));
     return written;
   }
 }
@@ -114,4 +110,9 @@ function fieldBytes(field: ByteOutput | null): number {
 /** Of a number that is not negative. One bit goes to the sign. */
 function varintBytes(value: number): number {
   return ((39 - Math.clz32(value)) / 7) | 0;
+}
+
+export function checksumOf(batch: Buffer): number {
+  // The library would copy a plain buffer.
+  return crc32c(Writer.create().append(batch.subarray(BatchField.attributes)).dynamicBuffer);
 }

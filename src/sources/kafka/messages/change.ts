@@ -50,10 +50,10 @@ export function parseChange(record: KafkaRecord, value: Buffer, decoder: Message
   const before = isStruct(payload.before) && (op === 'u' || op === 'd') ? payload.before : undefined;
   const after = isStruct(payload.after) && op !== 'd' ? payload.after : undefined;
   const rowSchema = Array.isArray(schema?.fields) ? schema.fields.find((field) => field?.field === 'after') : undefined;
-  const omitted = jsonHeader(record, '__tailrace.omitted');
-  const misfits = jsonHeader(record, '__tailrace.misfits');
   const key = op === 't' ? {} : parseKey(record, decoder).key;
   const stamp = stampOf(payload, source);
+  const omitted = stamp.exact && jsonHeader(record, '__tailrace.omitted');
+  const misfits = stamp.exact && jsonHeader(record, '__tailrace.misfits');
   const inSnapshot = op === 'r' && !stamp.exact && source.snapshot !== 'incremental';
   const change: Change = {
     op,
@@ -129,13 +129,15 @@ function validate({ op, before, after, fields, keyNames, misfits }: Change): voi
     const lacks = (own(row, name) ?? (misfits && own(misfits, name)) ?? null) === null || fields?.has(name) === false;
     if (lacks) throw new Malformed('has a key with a column that its row lacks');
   }
-  for (const image of [before, after]) {
-    if (!image || !fields) continue;
-    for (const [name, { reading }] of fields) {
-      const value = own(image, name) ?? null;
-      if (value !== null && !reading.accepts(value))
-        throw new Malformed(`has a value of ${name} that is not of its schema's type`);
-    }
+  if (fields && before) validateImage(before, fields);
+  if (fields && after) validateImage(after, fields);
+}
+
+function validateImage(image: Struct, fields: Fields): void {
+  for (const name in image) {
+    const value = image[name];
+    if (value !== null && fields.get(name)?.reading.accepts(value) === false)
+      throw new Malformed(`has a value of ${name} that is not of its schema's type`);
   }
 }
 
@@ -156,7 +158,8 @@ function fieldsOf(schema: WireSchema, connector: unknown): Fields {
 }
 
 function header({ headers }: KafkaRecord, wanted: string): Buffer | undefined {
-  return headers.find((header) => header[0] === wanted)?.[1] ?? undefined;
+  for (const header of headers) if (header[0] === wanted) return header[1] ?? undefined;
+  return undefined;
 }
 
 function jsonHeader(record: KafkaRecord, wanted: string): unknown {

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { type Decoded, isStruct, LongDigits, Malformed, type WireSchema } from './wire.ts';
+import { type Decoded, isStruct, LongDigits, Malformed, type Struct, type WireSchema } from './wire.ts';
 
 const SCHEMA_START = Buffer.from('{"schema":');
 const PAYLOAD_START = Buffer.from(',"payload":');
@@ -13,12 +13,11 @@ export class JsonDecoder {
   #known: { readonly start: Buffer; readonly schema: WireSchema | undefined }[] = [];
 
   decode(bytes: Buffer): Decoded {
-    if (!isUtf8(bytes)) throw new Malformed('is neither JSON in UTF-8 nor Avro');
     const known =
       bytes.at(-1) === CLOSE_BRACE && (this.#known.find(({ start }) => startsWith(bytes, start)) ?? this.#learn(bytes));
-    const payload = known ? parse(bytes.toString('utf8', known.start.length, bytes.length - 1)) : undefined;
+    const payload = known ? parse(textOf(bytes, known.start.length, bytes.length - 1)) : undefined;
     if (known && payload !== undefined) return { schema: known.schema, payload };
-    const whole = parse(bytes.toString().replace(/^\uFEFF/, ''));
+    const whole = parse(textOf(bytes, 0, bytes.length).replace(/^\uFEFF/, ''));
     if (whole === undefined) throw new Malformed('is not valid JSON');
     const wrapped = isStruct(whole) && 'payload' in whole && (whole.schema === null || isSchema(whole.schema));
     if (!wrapped) return { schema: undefined, payload: whole };
@@ -27,12 +26,18 @@ export class JsonDecoder {
 
   #learn(bytes: Buffer): { start: Buffer; schema: WireSchema } | undefined {
     const end = startsWith(bytes, SCHEMA_START) ? bytes.indexOf(PAYLOAD_START) : -1;
-    const schema = end < 0 ? undefined : parse(bytes.toString('utf8', SCHEMA_START.length, end), true);
+    const schema = end < 0 ? undefined : parse(textOf(bytes, SCHEMA_START.length, end), true);
     if (!isSchema(schema)) return undefined;
     const known = { start: Buffer.from(bytes.subarray(0, end + PAYLOAD_START.length)), schema };
     this.#known = [known, ...this.#known].slice(0, KEPT_SCHEMAS);
     return known;
   }
+}
+
+function textOf(bytes: Buffer, start: number, end: number): string {
+  const text = bytes.toString('utf8', start, end);
+  if (text.includes('\uFFFD') && !isUtf8(bytes)) throw new Malformed('is neither JSON in UTF-8 nor Avro');
+  return text;
 }
 
 function isSchema(value: unknown): value is WireSchema {
@@ -48,8 +53,9 @@ function parse(text: string, exactly = false): unknown {
   try {
     const value = JSON.parse(text);
     const payload = value?.payload ?? value;
-    const rows = payload?.source && payload.op ? [payload.before, payload.after] : value;
-    return exactly || hasLongs(rows) ? parseExactly(text) : value;
+    const isEnvelope = payload?.source && payload.op;
+    const isRounded = isEnvelope ? hasLongs(payload.before) || hasLongs(payload.after) : hasLongs(value);
+    return exactly || isRounded ? parseExactly(text) : value;
   } catch {
     return undefined;
   }
@@ -57,7 +63,9 @@ function parse(text: string, exactly = false): unknown {
 
 function hasLongs(value: unknown): boolean {
   if (typeof value === 'number') return Math.abs(value) > Number.MAX_SAFE_INTEGER;
-  return typeof value === 'object' && value !== null && Object.values(value).some(hasLongs);
+  if (typeof value !== 'object' || value === null) return false;
+  for (const name in value) if (hasLongs((value as Struct)[name])) return true;
+  return false;
 }
 
 function parseExactly(text: string): unknown {

@@ -10,6 +10,7 @@ import {
   JSON_DOCUMENT,
   type LogicalType,
   MAX_NATIVE_DECIMAL_PRECISION,
+  storageOf,
   TEXT,
 } from '../../../model/types.ts';
 import { isStruct, jsonOf, LongDigits, Malformed, type Struct, type WireSchema } from './wire.ts';
@@ -24,6 +25,7 @@ export interface Reading {
 
 const WALL_CLOCK: LogicalType = { kind: 'timestamp', zoned: false };
 const MAX_DECIMAL_DIGITS = 200_000;
+const MAX_NUMBER_BYTES = 6;
 const UNITS_PER_SECOND: Readonly<Record<string, number>> = { '': 1e3, Micro: 1e6, Nano: 1e9 };
 const TEXT_TYPES = new Map<string, LogicalType>([
   ['ZonedTimestamp', INSTANT],
@@ -157,7 +159,17 @@ function decimal(scale: number, declared: number): Reading {
     precision: Math.max(precision - Math.min(scale, 0), scale),
     scale: Math.max(scale, 0),
   } as const;
-  return viaText(type, isBytes, (value) => decimalText(value, scale));
+  const limit = scale >= 0 && storageOf(type) === 'doubleWord' ? 10 ** type.precision : 0;
+  return {
+    type,
+    accepts: isBytes,
+    set(column, row, value) {
+      const bytes = bytesOf(value);
+      const small = bytes.length > 0 && bytes.length <= MAX_NUMBER_BYTES ? bytes.readIntBE(0, bytes.length) : limit;
+      if (Math.abs(small) < limit) column.setScaled(row, small, 1, 0);
+      else setFromText(column, row, decimalText(bytes, scale));
+    },
+  };
 }
 
 function isScale(scale: unknown): boolean {
