@@ -89,6 +89,16 @@ export function doubtCases(servers: Servers): void {
     await expect(read(spread, {}, { partitions: 2 })).rejects.toThrow('its rows are in several partitions');
   });
 
+  test('a truncation in one partition counts for all, unless it comes after later rows', async () => {
+    const { letter, read, rows } = await setUp();
+    const insert = (id: number) => ({ ...letter('c', { id }, { at: id }), partition: 1 });
+    const truncation = (at: number) => ({ ...letter('t', {}, { at }), partition: 0 });
+    await read([insert(1), truncation(3)], {}, { partitions: 2 });
+    expect(await read([insert(2), insert(4), truncation(3), insert(6)])).toEqual(['4', '6']);
+    await expect(read([truncation(5)])).rejects.toThrow('after later rows');
+    expect(await rows()).toEqual(['4', '6']);
+  });
+
   test('with no schema, a column that goes and comes back has lost its values', async () => {
     const { letter, read } = await setUp();
     const rows: Row[] = [{ id: 1, n: 7 }, { id: 2 }, { id: 3, n: null }, { id: 4, n: 8 }];

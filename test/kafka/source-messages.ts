@@ -100,6 +100,21 @@ export function messageCases(servers: Servers): void {
     expect(await ids()).toEqual([1]);
   });
 
+  test("an unchanged value stays in Databend, also beside a column that has the name of the key's alias", async () => {
+    const { down, topic } = await setUp();
+    const sink = await servers.rig('databend');
+    for (const [op, note] of [
+      ['c', 'long'],
+      ['u', '__debezium_unavailable_value'],
+    ]) {
+      const after = { id: 1, c0: op === 'c' ? 500 : 600, note };
+      const value = JSON.stringify({ op, after, source: { connector: 'postgresql' } });
+      await produce(servers.kafka, [{ topic: topic('t'), key: '{"id":1}', value }]);
+      await sink.once({ source: down.parts.sourceUrl });
+    }
+    expect((await sink.query('SELECT c0, note FROM t')).map(String)).toEqual(['600,long']);
+  });
+
   test('workers apply each change once, through a join, a kill and a leave', async () => {
     const { database, insert } = await setUp();
     const sink = await servers.rig('databend', 'append');

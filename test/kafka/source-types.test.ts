@@ -71,6 +71,7 @@ describe.runIf(LONG).each(SOURCES)("Debezium's %s connector", (source) => {
     const definitions = rig.pick({ mysql: MYSQL_COLUMNS, postgres: POSTGRES_COLUMNS });
     // Connect's JSON converter, through which the Avro is made, reads NaN as zero.
     const every = everyType(definitions.map(([name, type, a, b]) => [name, type, a, b.replace('NaN', '2')]));
+    // These names are also those that the sink's own queries give to other columns.
     const toastColumns = TOASTED.map((_, index) => `c${index}`);
     if (source === 'postgres') {
       await rig.source(`${POSTGRES_SETUP};

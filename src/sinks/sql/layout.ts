@@ -98,7 +98,13 @@ export function columnDefinition(dialect: Dialect, { name, type }: ColumnSchema)
 
 /** The source's columns of a table as `c0`, `c1`, …, so that no name of a user's can clash with one of Tailrace's. */
 export function numberedColumns(dialect: Dialect, layout: Layout): string {
-  return layout.columns.map(({ name }, index) => `${dialect.quote(name)} AS c${index}`).join(', ');
+  const taken = new Set([...layout.columns, ...layout.kept].map(({ name }) => name));
+  const numbered = layout.columns.map(({ name }, index) => {
+    const [column, alias] = [dialect.quote(name), `c${index}`];
+    // In a join on a plain alias, Databend skips blocks by the table's own column of that name.
+    return `${taken.has(alias) && alias !== name ? `CASE WHEN ${column} IS NOT NULL THEN ${column} END` : column} AS ${alias}`;
+  });
+  return numbered.join(', ');
 }
 
 /** The numbered columns of the relation `alias`, for a select list. */

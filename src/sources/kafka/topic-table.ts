@@ -113,7 +113,7 @@ export class TopicTable {
 
   #isVoid({ stamp, isTombstone }: Change): boolean {
     const { truncated, replacedMs = -1 } = this.marks;
-    return isCovered(stamp, truncated) || (stamp.madeMs <= replacedMs && !isTombstone);
+    return !isTombstone && (isNoLater(stamp, truncated) || stamp.madeMs <= replacedMs);
   }
 
   #startSnapshot({ stamp }: Change, transaction: Transaction, buffer: ChangeBuffer): void {
