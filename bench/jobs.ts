@@ -36,3 +36,9 @@ export async function runAll(source: Source, statements: Iterable<string> = []):
 export function log(message: string): void {
   process.stderr.write(`${new Date().toISOString().slice(11, 19)} ${message}\n`);
 }
+
+/** The cell gets no figure, and the others go on. */
+export function fail(cell: string, error: unknown): void {
+  console.log(`**${cell} failed.** ${(error as Error).message}\n`);
+  process.exitCode = 1;
+}

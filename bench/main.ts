@@ -82,7 +82,7 @@ async function runWorkload(stage: Stage, workload: Workload, options: Options, r
     const contenders = contendersIn(scenario, source, options);
     const rounds = new Map(contenders.map((one) => [one, options.runs ?? (one.isMain ? MAIN_ROUNDS : 1)]));
     if (contenders.length === 0) await runAll(source, scenario.write?.());
-    else if (scenario.kind === 'steady') results.steady.push(...(await runSteady(stage, contenders)));
+    else if (scenario.kind === 'steady') await runSteady(stage, contenders, results.steady);
     else results.races.push(await runRace(stage, scenario, rounds));
   }
   await source.reset();

@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { run } from '../test/support/servers/install.ts';
-import { jobsFor, log, runAll, type Stage } from './jobs.ts';
+import { fail, jobsFor, log, runAll, type Stage } from './jobs.ts';
 import { type Measurement, measure } from './measure.ts';
 import type { Contender, Scenario } from './model.ts';
 
@@ -37,7 +37,8 @@ export async function runRace(stage: Stage, scenario: Scenario, rounds: Readonly
       measurements.get(contender)?.push(measurement);
       log(`${cell}: ${measurement.seconds.toFixed(2)} s, ${Math.round(measurement.peakRssBytes / 1e6)} MB, correct`);
     } catch (cause) {
-      throw new Error(`${cell}: ${(cause as Error).message}`, { cause });
+      fail(cell, cause);
+      measurements.delete(contender);
     }
     await rm(job.folder, { recursive: true });
   }

@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { jobsFor, log, type Stage } from './jobs.ts';
+import { fail, jobsFor, log, type Stage } from './jobs.ts';
 import { launch, startCpuMeter } from './measure.ts';
 import type { Contender, Scenario, Source } from './model.ts';
 import { scatteredKey } from './workloads/sql.ts';
@@ -28,13 +28,23 @@ export interface SteadyResult {
 }
 
 /** Single-row updates of scattered keys of `orders`, at a fixed rate, with one reader at a time. */
-export async function runSteady(stage: Stage, contenders: readonly Contender[]): Promise<SteadyResult[]> {
+export async function runSteady(
+  stage: Stage,
+  contenders: readonly Contender[],
+  results: SteadyResult[],
+): Promise<void> {
   const { source } = stage;
-  const results: SteadyResult[] = [];
-  for (const contender of contenders) results.push(await follow(stage, contender));
-  results.push({ title: 'No reader', sourceCpu: await (await Load.plan(source)).run() });
-  results.push({ title: 'Polling an indexed `updated_at` each second', sourceCpu: await poll(source) });
-  return results;
+  const runs = [
+    ...contenders.map((contender) => () => follow(stage, contender)),
+    async () => ({ title: 'No reader', sourceCpu: await (await Load.plan(source)).run() }),
+    async () => ({ title: 'Polling an indexed `updated_at` each second', sourceCpu: await poll(source) }),
+  ];
+  for (const run of runs) {
+    await run().then(
+      (result) => results.push(result),
+      (error) => fail('steady', error),
+    );
+  }
 }
 
 async function follow(stage: Stage, contender: Contender): Promise<SteadyResult> {
@@ -60,14 +70,18 @@ async function follow(stage: Stage, contender: Contender): Promise<SteadyResult>
       await sleep(1);
     }
   };
-  await Promise.race([watchUntil(1), ended]);
-  const meter = startCpuMeter(child.pid as number);
-  const [sourceCpu] = await Promise.all([load.run(), watchUntil(UPDATES + 1)]);
-  const cpu = meter();
-  await sleep(SETTLE_MS);
-  const idleCpu = await sleep(IDLE_MS, startCpuMeter(child.pid as number)).then((idleMeter) => idleMeter());
-  child.kill('SIGTERM');
-  await trial.check((await ended).printed);
+  const observe = async (): Promise<number[]> => {
+    await watchUntil(1);
+    const busy = startCpuMeter(child.pid as number);
+    const [sourceCpu] = await Promise.all([load.run(), watchUntil(UPDATES + 1)]);
+    const cpu = busy();
+    await sleep(SETTLE_MS);
+    const idle = startCpuMeter(child.pid as number);
+    await sleep(IDLE_MS);
+    return [sourceCpu, cpu, idle()];
+  };
+  const [[sourceCpu, cpu, idleCpu], { printed }] = await Promise.all([observe().finally(() => child.kill()), ended]);
+  await trial.check(printed);
   await stage.source.forgetReaders();
   await rm(job.folder, { recursive: true });
 

@@ -37,7 +37,7 @@ export interface ArrayType {
 export type Storage = 'word' | 'doubleWord' | 'bytes';
 
 /** A decimal up to this precision is a scaled 64-bit integer. A wider one is its text, with every digit of its scale. */
-export const MAX_INT64_DECIMAL_PRECISION = 18;
+const MAX_INT64_DECIMAL_PRECISION = 18;
 /** What 128 bits hold, and so the widest decimal that warehouses have. They keep a wider one as text. */
 export const MAX_NATIVE_DECIMAL_PRECISION = 38;
 

@@ -4,7 +4,7 @@ import type { Names } from '../position.ts';
 import type { Problem } from './identity.ts';
 import type { Listed, Member, Publication, Relation } from './relations.ts';
 
-export const ALL_OPERATIONS = "publish = 'insert, update, delete, truncate'";
+const ALL_OPERATIONS = "publish = 'insert, update, delete, truncate'";
 
 export function tableList(tables: readonly Listed[]): string {
   return tables.map((table) => `ONLY ${quoteTable(table)}`).join(', ');
