@@ -1,9 +1,9 @@
 import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fail, jobsFor, log, type Stage } from './jobs.ts';
+import { fail, jobsFor, log, runAll, type Stage } from './jobs.ts';
 import { launch, startCpuMeter } from './measure.ts';
 import type { Contender, Scenario, Source } from './model.ts';
-import { scatteredKey } from './workloads/sql.ts';
+import { scatteredKey, transactions } from './workloads/sql.ts';
 
 const PER_SECOND = 1000;
 /** A JVM needs some time to compile its hot paths. */
@@ -20,7 +20,7 @@ export interface SteadyResult {
   readonly sourceCpu: number;
   readonly reader?: {
     readonly firstEventMs: number;
-    /** From each commit to the moment that it was seen, in rising order. */
+    /** From the sending of each transaction to the moment that it was seen, in rising order. */
     readonly delaysMs: readonly number[];
     readonly cpu: number;
     readonly idleCpu: number;
@@ -57,7 +57,7 @@ async function follow(stage: Stage, contender: Contender): Promise<SteadyResult>
   const newest = trial.watch?.(COUNTER);
   if (!newest) throw new Error(`${contender.name} has no output to watch.`);
 
-  await load.commitNext();
+  await load.send(1);
   const command = await trial.command();
   const launchedMs = performance.now();
   const { child, ended } = launch(command);
@@ -85,7 +85,7 @@ async function follow(stage: Stage, contender: Contender): Promise<SteadyResult>
   await stage.source.forgetReaders();
   await rm(job.folder, { recursive: true });
 
-  const delaysMs = load.committedMs.map((at, index) => Math.max(0, seenMs[index] - at)).slice(WARM_UP + 1);
+  const delaysMs = load.sentMs.map((at, index) => Math.max(0, seenMs[index] - at)).slice(WARM_UP + 1);
   const reader = { firstEventMs: seenMs[0] - launchedMs, delaysMs: delaysMs.sort((a, b) => a - b), cpu, idleCpu };
   return { title: contender.title, sourceCpu, reader };
 }
@@ -94,7 +94,7 @@ async function poll(source: Source): Promise<number> {
   await source.run('CREATE INDEX recent ON orders (updated_at)');
   const load = await Load.plan(source);
   const polling = async (): Promise<void> => {
-    while (load.committedMs.length < UPDATES) {
+    while (load.sentMs.length < UPDATES) {
       const [[since]] = (await source.fetch('SELECT max(updated_at) FROM orders')) as string[][];
       await sleep(1000);
       await source.fetch(`SELECT * FROM orders WHERE updated_at > '${since}'`);
@@ -105,7 +105,7 @@ async function poll(source: Source): Promise<number> {
 
 class Load {
   readonly first: number;
-  readonly committedMs: number[] = [];
+  readonly sentMs: number[] = [];
   readonly #source: Source;
   readonly #rows: number;
 
@@ -120,21 +120,25 @@ class Load {
     this.first = first;
   }
 
-  async commitNext(): Promise<void> {
-    const number = this.first + this.committedMs.length;
-    const key = scatteredKey(number, this.#rows);
-    await this.#source.run(
-      `UPDATE orders SET ${COUNTER} = ${number}, updated_at = ${this.#source.sql.now} WHERE id = ${key}`,
+  /** Each commits by itself. Several travel together only if the sender has fallen behind. */
+  async send(count: number): Promise<void> {
+    const first = this.first + this.sentMs.length;
+    const update = (number: number): string =>
+      `UPDATE orders SET ${COUNTER} = ${number}, updated_at = ${this.#source.sql.now} WHERE id = ${scatteredKey(number, this.#rows)}`;
+    this.sentMs.push(...Array<number>(count).fill(performance.now()));
+    await runAll(
+      this.#source,
+      transactions(count, (index) => [update(first + index)]),
     );
-    this.committedMs.push(performance.now());
   }
 
   /** Returns the share of a core that the server used. */
   async run(): Promise<number> {
     const [startedMs, meter] = [performance.now(), startCpuMeter(this.#source.pid)];
-    for (let sent = 0; sent < UPDATES; sent++) {
-      if (performance.now() < startedMs + (sent * 1000) / PER_SECOND) await sleep(1);
-      await this.commitNext();
+    for (let sent = 0; sent < UPDATES; ) {
+      const due = Math.min(UPDATES, Math.ceil(((performance.now() - startedMs) * PER_SECOND) / 1000));
+      await (due > sent ? this.send(due - sent) : sleep(1));
+      sent = due;
     }
     const rate = Math.round(UPDATES / ((performance.now() - startedMs) / 1000));
     if (rate < 0.95 * PER_SECOND) throw new Error(`The source took only ${rate} transactions a second.`);
