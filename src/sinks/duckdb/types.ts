@@ -20,7 +20,19 @@ export const duckdbTypes: TypeDialect = {
   fromText,
   keyValue: comparable,
   fingerprint: comparable,
+  hashInputs,
 };
+
+/**
+ * DuckDB's hash is sound only up to 64 bits. It takes an empty list for NULL, and a wide decimal's 0 for its -1. In a
+ * string it barely mixes every eighth byte, so the string is also hashed four bytes further on.
+ */
+function hashInputs(expression: string, type: LogicalType): string[] {
+  if (type.kind === 'float') return [expression, `signbit(${expression})`];
+  if (storageOf(type) !== 'bytes') return [expression];
+  const bytes = type.kind === 'binary' ? expression : asText(expression, type);
+  return [bytes, `${type.kind === 'binary' ? 'BLOB ' : ''}'....' || ${bytes}`];
+}
 
 /** Compared as they are, 0 equals -0, and a month equals 30 days. */
 function comparable(expression: string, type: LogicalType): string {

@@ -21,7 +21,11 @@ export class TableDifference {
   readonly #buckets: readonly number[];
 
   static async find(dialect: Dialect, writer: Writer, target: Target, copy: Target): Promise<TableDifference> {
-    const hash = dialect.hash(fingerprints(dialect, target.layout, 'r'));
+    const hash = dialect.hash(
+      target.layout.columns.flatMap(
+        ({ type }, index) => dialect.hashInputs?.(`r.c${index}`, type) ?? dialect.fingerprint(`r.c${index}`, type),
+      ),
+    );
     const bucket = bucketOf(dialect, target, (index) => `r.c${index}`);
     const sums = async (table: Target): Promise<Map<number, unknown[]>> => {
       const rows = await writer.run(`SELECT h.bucket, count(*), sum(h.hashed)

@@ -18,4 +18,6 @@ export interface TypeDialect {
   keyValue(expression: string, type: LogicalType): string;
   /** A form of any value that `sameOperator` can join on: NULL equals NULL, and nothing else is taken as equal. */
   fingerprint(expression: string, type: LogicalType): string;
+  /** What to hash for a value, where the hash of its fingerprint alone would often be that of another. */
+  hashInputs?(expression: string, type: LogicalType): string[];
 }
