@@ -108,7 +108,36 @@ describe.each(SOURCES)('%s', (source) => {
     await pipeline.stop();
   });
 
-  if (source !== 'mysql') return;
+  if (source === 'postgres') {
+    test("values that DuckDB's own hash takes for the same are told apart", async () => {
+      const rig = await servers.rig('duckdb');
+      await rig.source(`CREATE TABLE t (id INT PRIMARY KEY, s TEXT, b BYTEA, d NUMERIC(30, 2), a INT[], f FLOAT8);
+        INSERT INTO t SELECT n, 'abcdefg0abcdefg0', 'abcdefg0abcdefg0', 0, '{}', 0 FROM generate_series(1, 5) n`);
+      await rig.once();
+      const twin = `(SELECT arg_max(twin, hash(twin) = hash('abcdefg0abcdefg0'))
+        FROM (SELECT 'abcdefg' || chr(CAST(49 + n // 64 AS INT)) || 'abcdefg' || chr(CAST(49 + n % 64 AS INT)) AS twin FROM range(4096) r (n)))`;
+      const changes = [`s = ${twin}`, `b = encode(${twin})`, 'd = -0.01', 'a = NULL', "f = '-0'"];
+      // DuckDB skips an update from 0 straight to -0.
+      await tamper(
+        rig,
+        'UPDATE public.t SET f = 1 WHERE id = 5',
+        ...changes.map((change, index) => `UPDATE public.t SET ${change} WHERE id = ${index + 1}`),
+      );
+      const [{ differences }] = await verifyPipeline(config(rig));
+      expect(differences.map(({ columns }) => columns).join()).toBe('s,b,d,a,f');
+    });
+    return;
+  }
+
+  test.each(TABLE_SINKS)('a doubled change is found in the history in %s, and superseded', async (sink) => {
+    const rig = await servers.rig(sink, 'append');
+    await createTables(rig, 3);
+    await rig.once({ tables: 't' });
+    await tamper(rig, 'INSERT INTO "t" SELECT * FROM "t" WHERE id = 2');
+    const [{ differences }] = await verifyPipeline(config(rig), { repair: true });
+    expect(differences).toEqual([{ kind: 'extra', key: { id: '2' }, columns: [] }]);
+    await rig.expectEqual('t');
+  });
 
   test.each(TABLE_SINKS)('doubled rows, rows with no key and changed misfits are found in %s', async (sink) => {
     const rig = await servers.rig(sink);
@@ -138,6 +167,7 @@ describe.each(SOURCES)('%s', (source) => {
     const reports = await resyncTables(config(rig), ['t', 'b*']);
     expect(reports.map(({ failure }) => failure)).toEqual([undefined, undefined]);
     await rig.expectEqual('t', 'bag');
+    if (sink === 'duckdb') await expect(verifyPipeline(config(rig, { exclude: '*' }))).rejects.toThrow('No table');
     await expect(resyncTables(config(rig), ['nothing'])).rejects.toThrow('No table of the pipeline matches nothing');
   });
 

@@ -28,11 +28,7 @@ export async function recordDifferences(
   const own = ownTable(dialect);
   const insert = `INSERT INTO ${own} SELECT ${dialect.literal(tableId(table))}, ${dialect.literal(tableLabel(table))}`;
   const key = rowKey(dialect, target.layout, 'd.c');
-  if (!difference.isEmpty) {
-    await writer.run(`${insert}, d.kind, ${key}, d.names FROM ${difference.rows} d`);
-    if (difference.strays)
-      await writer.run(`${insert}, 'extra', ${key}, '[]' FROM ${difference.strays} d WHERE d.nth > 1`);
-  }
+  if (!difference.isEmpty) await writer.run(`${insert}, d.kind, ${key}, d.names FROM ${difference.rows} d`);
   const unlike = misfits.unlike(target.name, copy.name);
   if (unlike) {
     await writer.run(`${insert}, 'different', m.row_key, ${dialect.jsonArray(['min(m.column_name)'])} FROM ${unlike} m

@@ -42,8 +42,7 @@ export async function reconcile(
 
   const table = qualified(dialect, target.name);
   if (!difference.isEmpty) {
-    const strays = comparison?.extra && difference.strays;
-    if (strays) await writer.run(`DELETE FROM ${table} WHERE ${dialect.rowId} IN (SELECT s.id FROM ${strays} s)`);
+    await difference.removeStrays(writer);
     await modes.apply(target, difference.changes(nextSequence + 1));
     await writer.unstage();
   }
