@@ -29,6 +29,8 @@ export interface TableReport {
 
 const DEFAULT_DIFFERENCE_LIMIT = 100;
 const POLL_MS = 250;
+/** Each look costs the writer a few queries, so a long wait takes fewer. */
+const LONGEST_POLL_MS = 1000;
 
 /** Compares every row of the selected tables with the source. */
 export function verifyPipeline(config: PipelineConfig, options: VerifyOptions = {}): Promise<TableReport[]> {
@@ -69,6 +71,7 @@ function runErrand(
     const statesIn = (state: PipelineState): (TableState | undefined)[] =>
       tables.map((table) => state.tables.get(tableId(table)));
 
+    const startedAtMs = performance.now();
     let state = before;
     const isPending = (): boolean =>
       !state.checkpoint.requests?.includes(request.id) || statesIn(state).some((table) => table?.wanted);
@@ -88,7 +91,7 @@ function runErrand(
           byTable: new Map(),
           retainedBytes: async () => undefined,
         });
-        await sleep(POLL_MS);
+        await sleep(Math.min(Math.max((performance.now() - startedAtMs) / 20, POLL_MS), LONGEST_POLL_MS));
       } else {
         await sink.close();
         didAllItCan = await standIn(asSaved(config, state), { signal, observer, errand: request });
@@ -99,14 +102,14 @@ function runErrand(
     const reports: TableReport[] = [];
     for (const [index, after] of statesIn(state).entries()) {
       const table = tables[index];
-      const isNew = after?.compared?.atMs !== statesIn(before)[index]?.compared?.atMs;
-      const comparison = isNew ? after?.compared : undefined;
-      const done =
-        action === 'resync' ? after?.published && after.phase !== 'blocked' && after.phase !== 'dropped' : comparison;
+      const earlier = before.tables.get(tableId(table));
+      const comparison = after?.compared?.atMs !== earlier?.compared?.atMs ? after?.compared : undefined;
+      const done = action === 'resync' ? after?.copiedAtMs !== earlier?.copiedAtMs : comparison;
       const listed = comparison && differenceCount(comparison) > 0 && limit > 0;
       reports.push({
         table: tableLabel(table),
-        failure: done ? undefined : `It is ${after?.phase ?? 'dropped'}${after?.reason ? `: ${after.reason}` : '.'}`,
+        failure:
+          after && done ? undefined : `It is ${after?.phase ?? 'dropped'}${after?.reason ? `: ${after.reason}` : '.'}`,
         comparison,
         differences: (listed && (await sink.differences?.(table, limit))) || [],
       });
@@ -145,9 +148,11 @@ function chooseTables({ tables }: PipelineState, selection: Selection, defaultNa
   if (unmatched.length > 0) {
     throw new UsageError(`No table of the pipeline matches ${unmatched.join(', ')}.`, '`tailrace status` lists them.');
   }
-  return current.filter((table) =>
+  const chosen = current.filter((table) =>
     selection.includes(table, selection.patterns.length > 0 ? defaultNamespace : table.namespace),
   );
+  if (chosen.length > 0) return chosen;
+  throw new UsageError('No table of the pipeline is selected.', '`tailrace status` lists them.');
 }
 
 /** A command carries the pipeline on as it is. It never changes what is copied, or how. */

@@ -16,10 +16,9 @@ export async function verify(
   { json }: Invocation,
 ): Promise<Exit> {
   const reports = await report(config, json, (run) => verifyPipeline(config, { ...options, ...run }));
-  const unmended = reports.some(
-    ({ comparison }) => comparison && !comparison.repaired && differenceCount(comparison) > 0,
-  );
-  return unmended ? Exit.differences : outcome(reports);
+  // The pipeline may have repaired them, since its schedule or its drift check asked for that at the same time.
+  const differ = reports.some(({ comparison }) => comparison && differenceCount(comparison) > 0);
+  return differ && !options.repair ? Exit.differences : outcome(reports);
 }
 
 export async function resync(config: PipelineConfig, tables: readonly string[], { json }: Invocation): Promise<Exit> {

@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { DuckDBInstance } from '@duckdb/node-api';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { createSink } from '../../src/sinks/duckdb/sink.ts';
 import { sabotage } from '../faults/support.ts';
 import { startCommand, tailrace } from '../support/command.ts';
 import { type Rig, usePostgres } from '../support/rig.ts';
@@ -63,6 +64,17 @@ public.b: equal, 1 row
   expect(await tailrace(['resync', '-c', file, 'a'])).toMatchObject({ status: 0, stdout: 'public.a: equal, 3 rows\n' });
   expect(await pipeline.end('SIGTERM')).toMatchObject({ status: 0 });
   await rig.expectEqual('a', 'b');
+});
+
+test('a command that has read the file does not keep out the starting pipeline that it asks', async () => {
+  const rig = await copied();
+  const options = { url: rig.parts.sinkUrl, name: 'default', connector: '', database: '' };
+  const sink = createSink({ ...options, mode: undefined, schemaChanges: 'evolve', takeOver: false });
+  onTestFinished(() => sink.close());
+  await sink.readState();
+  await startCommand(rig.args('run')).printed('DUCKDB_LOCKED');
+  expect(await sink.mailbox?.send({ id: 'first', action: 'verify', tables: [] })).toBe(true);
+  await expect.poll(async () => (await sink.readState())?.checkpoint.requests).toEqual(['first']);
 });
 
 test('resync brings back a target that was dropped while no pipeline ran', async () => {

@@ -53,7 +53,7 @@ class DuckdbFile implements Warehouse {
       batchBytes: 16 * 1024 * 1024,
       shutsOutReaders: this.#shared,
     };
-    this.mailbox = new LocalMailbox(path);
+    this.mailbox = new LocalMailbox(path, () => this.#stopReading());
     this.dialect = duckdbDialect(basename(path).split('.').find(Boolean) ?? '', name);
   }
 
@@ -83,8 +83,7 @@ class DuckdbFile implements Warehouse {
 
   async openWriter(): Promise<Writer> {
     if (this.#writer) return this.#writer;
-    this.#readOnly?.closeSync();
-    this.#readOnly = undefined;
+    this.#stopReading();
     // The socket may take a question before `claim` has returned.
     this.#held = new HeldFile(this.#path, this.#shared);
     try {
@@ -117,6 +116,11 @@ class DuckdbFile implements Warehouse {
     await this.#claim?.release().catch(() => {});
     this.#writer = this.#readOnly = this.#claim = this.#unanswered = undefined;
     this.#closing = new AbortController();
+  }
+
+  #stopReading(): void {
+    this.#readOnly?.closeSync();
+    this.#readOnly = undefined;
   }
 
   async #start(sql: string): Promise<{ columns: string[]; pages: AsyncIterator<unknown> }> {

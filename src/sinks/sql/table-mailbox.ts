@@ -10,13 +10,16 @@ const LISTENING_MS = 20_000;
 const ACTIVE_MS = 15_000;
 /** Once the pipeline has the request, a long read or comparison may keep it from committing for a while. */
 const WORKING_MS = 600_000;
+/** A row expires, or is crowded out by newer ones, while the pipeline is busy with a backlog. */
+const RESEND_MS = 60_000;
 
 /** Carries requests through rows of a table, in a warehouse that many can connect to. */
 export class TableMailbox implements Mailbox {
   readonly #warehouse: Warehouse;
   readonly #store: StateStore;
   readonly #table: string;
-  readonly #sent = new Set<string>();
+  /** By id. */
+  readonly #sentAtMs = new Map<string, number>();
   #polledAtMs = 0;
 
   constructor(warehouse: Warehouse, store: StateStore) {
@@ -34,15 +37,16 @@ export class TableMailbox implements Mailbox {
 
   async send(request: Request): Promise<boolean> {
     const warehouse = this.#warehouse;
-    if (!this.#sent.has(request.id)) {
+    const { writer, checkpoint } = await this.#store.readRow((sql) => warehouse.read(sql));
+    const isTaken = checkpoint?.requests?.includes(request.id);
+    if (!isTaken && Date.now() - (this.#sentAtMs.get(request.id) ?? 0) >= RESEND_MS) {
       await warehouse.read(`DELETE FROM ${this.#table} WHERE sent_ms < ${Date.now() - WORKING_MS}`);
       await warehouse.read(
         `INSERT INTO ${this.#table} VALUES (${Date.now()}, ${warehouse.dialect.literal(JSON.stringify(request))})`,
       );
-      this.#sent.add(request.id);
+      this.#sentAtMs.set(request.id, Date.now());
     }
-    const { writer, checkpoint } = await this.#store.readRow((sql) => warehouse.read(sql));
-    const patienceMs = checkpoint?.requests?.includes(request.id) ? WORKING_MS : ACTIVE_MS;
+    const patienceMs = isTaken ? WORKING_MS : ACTIVE_MS;
     return writer !== '' && Date.now() - (checkpoint?.savedAtMs ?? 0) < patienceMs;
   }
 
