@@ -12,7 +12,10 @@ export function announceCopy(
   const table = tableLabel(before.table);
   const compared = after?.compared;
   if (source.logOnly) observer.log('info', `Created ${table}, which the log fills.`, { table });
-  else if (before.phase !== 'live') {
+  else if (before.copy?.isStill) {
+    const why = `It stays stale, since each copy that followed the log was abandoned: ${before.reason}.`;
+    observer.log('warn', `Copied ${table} as it was at one moment. ${why}`, { table, rows: before.copy.rows });
+  } else if (before.phase !== 'live') {
     observer.log('info', `Copied ${table}.`, { table, rows: before.copy?.rows ?? 0 });
   } else if (compared && compared !== before.compared) {
     const { rows, missing, extra, different, repaired } = compared;

@@ -1,22 +1,35 @@
-import { describeFinding, type Finding } from '../model/errors.ts';
+import { CopyAgainError, describeFinding, type Finding } from '../model/errors.ts';
 import { type TableName, tableId, tableLabel } from '../model/schema.ts';
 import type { CatalogEntry } from '../model/source.ts';
 import type { CopyProgress, TableState } from '../model/state.ts';
+import { copyAgain } from './copy-again.ts';
 import type { Ledger } from './ledger.ts';
 import { checkTables } from './preflight.ts';
 import { backoffMs } from './retry-policy.ts';
 import { versionsWith } from './schema-history.ts';
 import type { RunContext } from './settings.ts';
-import { awaitsCopy, copyIsUnderWay, hasHadSchema, isFollowed, needingCopy, unfollowed } from './table-phases.ts';
+import { awaitsCopy, hasHadSchema, hasRowsToRead, isFollowed, needingCopy, unfollowed } from './table-phases.ts';
 
 /** A round starts small tables together, up to these totals. A large table starts alone. */
 const MAX_STARTS_PER_ROUND = 100;
 const MAX_ROWS_STARTED_PER_ROUND = 1_000_000;
 /** A table that needs a new copy again within this time waits longer each time, to spare the source. */
 const REPEAT_WINDOW_MS = 120_000;
+/** After so many spoiled copies, one that follows the log is not expected to get to its end. */
+const MAX_SPOILED_COPIES = 3;
+/** The other tables wait for a still copy. So a pipeline that runs on takes none that is larger or slower than this. */
+const MAX_STILL = { rows: 1_000_000, seconds: 10 };
 
-/** When each table's copy last started, and how often in a row it has. It outlives a reconnection. */
-export type CopyHistory = Map<string, { readonly repeats: number; readonly notBeforeMs: number }>;
+interface LastCopy {
+  /** How often in a row the table's copy has started before. */
+  readonly repeats: number;
+  readonly notBeforeMs: number;
+  /** If it is a still copy: the table's `copiedAtMs` until that is published. */
+  readonly still?: { readonly replacesAtMs: number | undefined };
+}
+
+/** By `tableId`. It outlives a reconnection. */
+export type CopyHistory = Map<string, LastCopy>;
 
 /** Decides which tables are copied, and when. */
 export class CopyPlanner {
@@ -32,16 +45,14 @@ export class CopyPlanner {
 
   /** Brings the saved tables in line with the configuration, and gives blocked tables another chance. */
   adoptSelection(catalog: readonly CatalogEntry[]): void {
-    const { source, settings, observer } = this.#context;
+    const { source, settings } = this.#context;
     const ledger = this.#ledger;
     for (const state of ledger.tables.values()) {
       const outdated = isFollowed(state) && state.schema && source.outdated?.(state.schema);
       if (state.phase !== 'excluded' && !source.selects(state.table)) {
         this.#retire(state, 'excluded', 'it is no longer selected');
       } else if (outdated) {
-        ledger.setTable(needingCopy(state.table, state, outdated));
-        const table = tableLabel(state.table);
-        observer.log('info', `${table} is copied again because ${outdated}.`, { table });
+        copyAgain(this.#context, ledger, new CopyAgainError(state.table, outdated));
       }
     }
     for (const { table } of catalog) {
@@ -56,14 +67,15 @@ export class CopyPlanner {
 
   get hasWork(): boolean {
     const { errand } = this.#context;
-    for (const state of this.#ledger.tables.values()) {
-      if (errand ? state.wanted && hasHadSchema(state) : state.wanted || state.copy || awaitsCopy(state)) return true;
+    for (const [id, state] of this.#ledger.tables) {
+      const unfinished = state.wanted || state.copy || state.pendingKeys || this.#awaitsCopy(id, state);
+      if (errand ? state.wanted && hasHadSchema(state) : unfinished) return true;
     }
     return false;
   }
 
   get hasWorkDue(): boolean {
-    for (const [id, state] of this.#ledger.tables) if (copyIsUnderWay(state) || this.#mayStart(id, state)) return true;
+    for (const [id, state] of this.#ledger.tables) if (hasRowsToRead(state) || this.#mayStart(id, state)) return true;
     return false;
   }
 
@@ -104,7 +116,14 @@ export class CopyPlanner {
   #mayStart(id: string, state: TableState): boolean {
     if (state.phase === 'live') return state.wanted !== undefined && !state.copy;
     if (this.#context.errand && !hasHadSchema(state)) return false;
-    return awaitsCopy(state) && performance.now() >= (this.#history.get(id)?.notBeforeMs ?? 0);
+    return this.#awaitsCopy(id, state) && performance.now() >= (this.#history.get(id)?.notBeforeMs ?? 0);
+  }
+
+  /** A still copy that this run has published holds all that was committed before the run, which is what `once` asks. */
+  #awaitsCopy(id: string, state: TableState): boolean {
+    const still = this.#history.get(id)?.still;
+    const suffices = this.#context.settings.once && !state.wanted && still && still.replacesAtMs !== state.copiedAtMs;
+    return awaitsCopy(state) && !suffices;
   }
 
   /** A stream sink has nothing to compare a copy with, so there the table starts afresh. */
@@ -123,7 +142,7 @@ export class CopyPlanner {
   }
 
   #newCopy(estimatedRows: number): CopyProgress {
-    return { number: this.#ledger.takeCopyNumber(), rangesDone: false, pendingKeys: [], rows: 0, estimatedRows };
+    return { number: this.#ledger.takeCopyNumber(), rangesDone: false, rows: 0, estimatedRows };
   }
 
   #start({ table, schema, estimatedRows }: Extract<CatalogEntry, { schema: unknown }>): TableState {
@@ -131,15 +150,29 @@ export class CopyPlanner {
     const serves = previous?.wanted?.action === 'resync' ? previous.wanted.action : undefined;
     const rangesDone =
       this.#context.source.logOnly || (previous?.startsEmpty === true && !previous.published && !serves);
-    const copy = { ...this.#newCopy(estimatedRows), rangesDone, serves };
-    const versions = versionsWith(previous, schema, this.#ledger.checkpoint.positionLabel);
-    const state = { ...needingCopy(table, previous, previous?.reason), schema, lastSchema: undefined, versions, copy };
+    const isOutrun = (previous?.spoiledCopies ?? 0) >= MAX_SPOILED_COPIES;
+    const isStill = isOutrun && !rangesDone && this.#affordsStill(estimatedRows);
+    const state: TableState = {
+      ...needingCopy(table, previous, previous?.reason),
+      // Neither a command nor the other tables wait for a copy that is not expected to end.
+      ...(isOutrun && !isStill && { wanted: undefined, lostLog: undefined }),
+      schema,
+      lastSchema: undefined,
+      versions: versionsWith(previous, schema, this.#ledger.checkpoint.positionLabel),
+      copy: { ...this.#newCopy(estimatedRows), rangesDone, serves, ...(isStill && { isStill }) },
+    };
     this.#ledger.setTable(state);
 
     const last = this.#history.get(tableId(table));
     const repeats = last && performance.now() - last.notBeforeMs < REPEAT_WINDOW_MS ? last.repeats + 1 : 0;
-    this.#history.set(tableId(table), { repeats, notBeforeMs: performance.now() + backoffMs(repeats) });
+    const still = isStill ? { replacesAtMs: state.copiedAtMs } : undefined;
+    this.#history.set(tableId(table), { repeats, notBeforeMs: performance.now() + backoffMs(repeats), still });
     return state;
+  }
+
+  #affordsStill(rows: number): boolean {
+    const { once, copy } = this.#context.settings;
+    return once || (rows <= MAX_STILL.rows && rows <= (copy.rowsPerSecond ?? MAX_STILL.rows) * MAX_STILL.seconds);
   }
 
   #block(table: TableName, obstacle: Finding): void {

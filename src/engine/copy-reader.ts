@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { copiedRows } from '../model/changes.ts';
 import type { RowBatch } from '../model/row-batch.ts';
-import { type TableName, tableId } from '../model/schema.ts';
+import { type TableName, type TableSchema, tableId } from '../model/schema.ts';
 import type { Position, ReadOptions } from '../model/source.ts';
 import type { CopyProgress, TableState } from '../model/state.ts';
 import type { Ledger } from './ledger.ts';
 import type { RunContext } from './settings.ts';
-import { copyIsUnderWay } from './table-phases.ts';
+import { hasRowsToRead } from './table-phases.ts';
 
 type Read = () => Promise<void>;
 
@@ -24,11 +24,11 @@ export class CopyReader {
     this.#context = context;
     this.#ledger = ledger;
     const copies = [...ledger.tables.values()]
-      .filter(copyIsUnderWay)
+      .filter(hasRowsToRead)
       .sort((a, b) => (a.copy?.estimatedRows ?? 0) - (b.copy?.estimatedRows ?? 0));
     // Side copies wait while any table is frozen for want of its copy.
-    const urgent = copies.filter(({ phase, copy }) => phase !== 'live' || copy?.number === 0);
-    this.#tables = urgent.some(({ copy }) => !copy?.rangesDone) ? urgent : copies;
+    const urgent = copies.filter(({ phase, copy }) => phase !== 'live' || !copy);
+    this.#tables = urgent.some(({ copy }) => copy?.rangesDone === false) ? urgent : copies;
     const asked = this.#tables.map(({ wanted, copy }) => copy?.serves && wanted?.rowsPerSecond);
     const limits = [context.settings.copy.rowsPerSecond, ...asked];
     this.#rowsPerSecond = Math.min(...limits.map((limit) => limit ?? Number.POSITIVE_INFINITY));
@@ -47,16 +47,22 @@ export class CopyReader {
   /** Progress is noted as reads are handed out: it is saved only if all of them succeed. */
   async *#plan(): AsyncGenerator<Read> {
     const { source, sink, settings } = this.#context;
-    const copies = this.#tables.flatMap(({ schema, copy }) =>
-      schema && copy ? [{ schema, copy, options: this.#optionsFor(copy) }] : [],
-    );
-    for (const { schema, copy, options } of copies) {
-      if (schema.key.length === 0) {
-        this.#note(schema, { rangesDone: true });
-        yield async () => void this.#cuts.set(tableId(schema), await source.readWhole(schema, options));
-      } else if (copy.pendingKeys.length > 0) {
-        this.#note(schema, { pendingKeys: [] });
-        yield () => source.readKeys(schema, copy.pendingKeys, options);
+    const inRanges: { schema: TableSchema; copy: CopyProgress; options: ReadOptions }[] = [];
+    for (const { table, schema, copy, pendingKeys } of this.#tables) {
+      if (!schema) continue;
+      const options = this.#optionsFor(copy?.serves);
+      if (copy?.isStill) {
+        this.#note(table, { rangesDone: true });
+        yield () => source.readRange(schema, {}, options);
+      } else if (schema.key.length === 0) {
+        this.#note(table, { rangesDone: true });
+        yield async () => void this.#cuts.set(tableId(table), await source.readWhole(schema, options));
+      } else {
+        if (copy) inRanges.push({ schema, copy, options });
+        const state = this.#ledger.table(table);
+        if (!state || !pendingKeys) continue;
+        this.#ledger.setTable({ ...state, pendingKeys: undefined });
+        yield () => source.readKeys(schema, pendingKeys, options);
       }
     }
 
@@ -64,8 +70,7 @@ export class CopyReader {
     // Live tables wait for the round, so under a rate limit a range is about a second's worth.
     const rangeRows = Math.min(chunkRows, Math.ceil(this.#rowsPerSecond / connections));
     const endAtMs = performance.now() + sink.pacing.gatherMs;
-    for (const { schema, copy, options } of copies) {
-      if (schema.key.length === 0) continue;
+    for (const { schema, copy, options } of inRanges) {
       for (let { after, rangesDone } = copy; !rangesDone; ) {
         const range = await source.nextRange(schema, after, rangeRows);
         after = range.upTo;
@@ -77,7 +82,7 @@ export class CopyReader {
     }
   }
 
-  #optionsFor({ serves }: CopyProgress): ReadOptions {
+  #optionsFor(serves: CopyProgress['serves']): ReadOptions {
     const { sink, settings } = this.#context;
     const batchBytes = sink.pacing.batchBytes / settings.copy.connections;
     return {

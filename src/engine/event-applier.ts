@@ -1,20 +1,17 @@
 import type { Alter } from '../model/alter.ts';
 import type { Changes, Transaction } from '../model/changes.ts';
 import { CopyAgainError, ReadAgainError, TailraceError } from '../model/errors.ts';
-import type { RowBatch } from '../model/row-batch.ts';
 import { type TableName, tableId, tableLabel } from '../model/schema.ts';
 import type { CommitEvent, Position, SourceEvent } from '../model/source.ts';
 import { altered } from './alters.ts';
 import { Cascades } from './cascades/cascades.ts';
 import { regroup } from './cascades/runs.ts';
+import { copyAgain, UntoldChangeError } from './copy-again.ts';
 import type { Ledger } from './ledger.ts';
-import { keysMovedWithoutValues } from './moved-keys.ts';
+import { queueMovedKeys } from './moved-keys.ts';
 import { describeChanges } from './schema-history.ts';
 import type { RunContext } from './settings.ts';
 import { isFollowed, needingCopy } from './table-phases.ts';
-
-/** More keys than this are not worth saving with every commit. The table is copied again instead. */
-const MAX_PENDING_KEYS = 10_000;
 
 /** What each event of the log does to the ledger. */
 export class EventApplier {
@@ -45,7 +42,7 @@ export class EventApplier {
       case 'rows':
         for await (const changes of this.#cascades.expand(event.changes)) {
           await this.#writeRows(changes);
-          for (const batch of changes.batches) this.#queueMovedKeys(batch);
+          for (const batch of changes.batches) queueMovedKeys(this.#context, ledger, batch);
         }
         break;
       case 'truncate': {
@@ -58,9 +55,11 @@ export class EventApplier {
         break;
       }
       case 'cascade':
-      case 'schema':
       case 'stale':
-        this.#copyAgain(event.table, event.reason);
+        this.#copyAgain(new UntoldChangeError(event.table, event.reason));
+        break;
+      case 'schema':
+        this.#copyAgain(new CopyAgainError(event.table, event.reason));
         break;
       case 'commit':
         await this.#reach(event, mayCommit);
@@ -81,7 +80,7 @@ export class EventApplier {
 
   #isInSideCopy(table: TableName, transaction: Transaction): boolean {
     const cut = this.sideCuts.get(tableId(table));
-    return cut !== undefined && this.#context.source.saw?.(cut, transaction) === true;
+    return cut !== undefined && this.#context.source.saw(cut, transaction);
   }
 
   async #reach(commit: CommitEvent, mayCommit: boolean): Promise<void> {
@@ -106,7 +105,7 @@ export class EventApplier {
     }
     const next = altered(this.#context.sink, state, alter, position);
     if (!next) {
-      this.#copyAgain(schema, changes ? `its schema changed (${changes})` : 'it was rebuilt');
+      this.#copyAgain(new CopyAgainError(schema, changes ? `its schema changed (${changes})` : 'it was rebuilt'));
       this.streamOutdated = true;
       return false;
     }
@@ -135,25 +134,9 @@ export class EventApplier {
     }
   }
 
-  #copyAgain(table: TableName, reason: string): void {
-    const previous = this.#ledger.table(table);
-    const interrupted = previous !== undefined && isFollowed(previous);
-    this.#ledger.setTable(needingCopy(table, previous, interrupted ? reason : previous?.reason));
-    const label = tableLabel(table);
-    if (interrupted)
-      this.#context.observer.log('info', `${label} is copied again because ${reason}.`, { table: label });
-  }
-
-  /** A live table in a table sink has the row under its old key. A copy may not, and a stream sink's readers do not. */
-  #queueMovedKeys(batch: RowBatch): void {
-    const keys = keysMovedWithoutValues(batch);
-    const state = keys.length > 0 ? this.#ledger.table(batch.schema) : undefined;
-    if (!state || !isFollowed(state) || (!state.copy && this.#context.sink.publish)) return;
-    const copy = state.copy ?? { number: 0, rangesDone: true, pendingKeys: [], rows: 0, estimatedRows: 0 };
-    const pendingKeys = copy.pendingKeys.concat(keys);
-    if (pendingKeys.length > MAX_PENDING_KEYS) {
-      throw new CopyAgainError(state.table, 'many rows changed key and the log left their values out');
-    }
-    this.#ledger.setTable({ ...state, copy: { ...copy, pendingKeys } });
+  #copyAgain(cause: CopyAgainError): void {
+    const previous = this.#ledger.table(cause.table);
+    if (previous && isFollowed(previous)) copyAgain(this.#context, this.#ledger, cause);
+    else this.#ledger.setTable(needingCopy(cause.table, previous, previous?.reason));
   }
 }

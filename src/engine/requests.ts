@@ -1,4 +1,5 @@
 import { ACTIONS, type Request, type Wanted } from '../model/requests.ts';
+import { tableLabel } from '../model/schema.ts';
 import type { TableState } from '../model/state.ts';
 import type { Ledger } from './ledger.ts';
 import type { RunContext } from './settings.ts';
@@ -35,7 +36,9 @@ export class Requests {
       if (this.#context.errand && !hasHadSchema(state)) continue;
       // What was read before the request may be older than what it is about.
       const copy = ready.copy && { ...ready.copy, serves: undefined };
-      this.#ledger.setTable(wanting(withoutSideCopy({ ...ready, copy }), { action, rowsPerSecond }));
+      this.#ledger.setTable(
+        wanting(withoutSideCopy({ ...ready, copy, spoiledCopies: undefined }), { action, rowsPerSecond }),
+      );
     }
   }
 
@@ -52,8 +55,21 @@ export class Requests {
   }
 }
 
+/** Counts the rows that the sink has found to differ from their before images, and has their tables repaired. */
+export function noteDrift({ sink, settings, observer }: RunContext, ledger: Ledger): void {
+  for (const [id, rows] of sink.takeDrift?.() ?? []) {
+    const state = ledger.tables.get(id);
+    if (!state) continue;
+    // Nobody has asked for this read, so it is as gentle as a scheduled one.
+    const { rowsPerSecond } = state.wanted ?? settings.verify;
+    ledger.setTable(wanting({ ...state, drifted: (state.drifted ?? 0) + rows }, { action: 'repair', rowsPerSecond }));
+    const table = tableLabel(state.table);
+    observer.log('warn', `${table} is repaired because rows differed from the log's image of them.`, { table, rows });
+  }
+}
+
 /** Of two wishes, the one that does more stands for both. */
-export function wanting(state: TableState, wanted: Wanted): TableState {
+function wanting(state: TableState, wanted: Wanted): TableState {
   const earlier = state.wanted?.action ?? wanted.action;
   const action = ACTIONS.indexOf(earlier) > ACTIONS.indexOf(wanted.action) ? earlier : wanted.action;
   return { ...state, wanted: { ...wanted, action } };

@@ -3,12 +3,12 @@ import { CheckFailedError, CopyAgainError, describeFinding, ReadAgainError } fro
 import type { CatalogEntry } from '../model/source.ts';
 import { Attempt } from './attempt.ts';
 import type { CopyHistory } from './copy-planner.ts';
-import { Lag } from './lag.ts';
-import { Ledger, type Totals } from './ledger.ts';
+import { Ledger } from './ledger.ts';
 import { preflight } from './preflight.ts';
 import { backoffMs, isTransient } from './retry-policy.ts';
 import { freezeTables, isSetback, type Setback } from './setbacks.ts';
 import type { RunContext } from './settings.ts';
+import { Tally } from './tally.ts';
 
 /** After a stop is asked for, a source that has not answered in this time is cut off. */
 const STOP_GRACE_MS = 1000;
@@ -32,7 +32,7 @@ export async function run(context: RunContext): Promise<void> {
 
 async function attemptUntilDone(context: RunContext): Promise<void> {
   const { source, sink, signal, observer } = context;
-  const totals: Totals = { changes: 0, copiedRows: 0, byTable: new Map(), lag: new Lag() };
+  const tally = new Tally();
   const history: CopyHistory = new Map();
   let retried = new Map<string, number>();
   let checked = false;
@@ -47,7 +47,7 @@ async function attemptUntilDone(context: RunContext): Promise<void> {
       const catalog = checked ? await source.catalog() : await passPreflight(context);
       checked = true;
       if (signal.aborted) break;
-      ledger = await Ledger.open(context, totals);
+      ledger = await Ledger.open(context, tally);
       if (setback) await freezeTables(context, ledger, setback, mayReconcile);
       if (setback && !(setback.cause instanceof CopyAgainError)) mayReconcile = false;
       await ledger.publish();

@@ -1,6 +1,7 @@
 import { CopyAgainError, LogLostError, OtherSourceError, TailraceError } from '../model/errors.ts';
-import { type TableSchema, tableLabel } from '../model/schema.ts';
+import type { TableSchema } from '../model/schema.ts';
 import type { Source } from '../model/source.ts';
+import { copyAgain } from './copy-again.ts';
 import type { Ledger } from './ledger.ts';
 import type { RunContext } from './settings.ts';
 import { isFollowed, needingCopy } from './table-phases.ts';
@@ -24,10 +25,7 @@ export async function freezeTables(
   agreed: boolean,
 ): Promise<void> {
   if (cause instanceof CopyAgainError) {
-    const state = needingCopy(cause.table, ledger.table(cause.table), cause.message);
-    ledger.setTable({ ...state, textColumns: [...new Set([...(state.textColumns ?? []), ...cause.textColumns])] });
-    const table = tableLabel(cause.table);
-    context.observer.log('info', `${table} is copied again because ${cause.message}.`, { table });
+    copyAgain(context, ledger, cause);
   } else {
     // An earlier try was saved, though it reported failure. It must not count as a second loss.
     if (ledger.checkpoint.lostLogAtMs === atMs) return;

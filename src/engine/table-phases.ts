@@ -3,7 +3,7 @@ import type { Phase, TableState, TableStates } from '../model/state.ts';
 
 /** Whether the log is read for this table. */
 export function isFollowed(state: TableState): boolean {
-  return state.phase === 'live' || state.copy !== undefined;
+  return state.phase === 'live' || (state.copy !== undefined && !state.copy.isStill);
 }
 
 /** A command cannot tell the pipeline's rules for any other table, so it leaves those alone. */
@@ -15,12 +15,12 @@ export function awaitsCopy(state: TableState): boolean {
   return (state.phase === 'copying' || state.phase === 'stale') && state.copy === undefined;
 }
 
-export function copyIsFinished({ copy }: TableState): boolean {
-  return copy?.rangesDone === true && copy.pendingKeys.length === 0;
+export function copyIsFinished({ copy, pendingKeys }: TableState): boolean {
+  return copy?.rangesDone === true && !pendingKeys;
 }
 
-export function copyIsUnderWay(state: TableState): boolean {
-  return state.copy !== undefined && !copyIsFinished(state);
+export function hasRowsToRead({ copy, pendingKeys }: TableState): boolean {
+  return copy?.rangesDone === false || pendingKeys !== undefined;
 }
 
 /** Tables that lost their log were frozen at one commit, and readers get them back at one. */
@@ -49,25 +49,26 @@ export function unfollowed(
     phase,
     reason,
     lastSchema: previous?.schema ?? previous?.lastSchema,
-    ...{ schema: undefined, copy: undefined, alter: undefined, wanted: undefined, lostLog: undefined },
+    ...{ schema: undefined, copy: undefined, pendingKeys: undefined },
+    ...{ alter: undefined, wanted: undefined, lostLog: undefined },
   };
 }
 
 /** A side copy is one of a live table, to compare it with. Whatever asked for it still does, so it starts again. */
 export function withoutSideCopy(state: TableState): TableState {
-  return state.phase === 'live' && state.copy?.number ? { ...state, copy: undefined } : state;
+  return state.phase === 'live' && state.copy ? { ...state, copy: undefined, pendingKeys: undefined } : state;
 }
 
 /** The state of a table whose copy has finished. */
-export function live(state: TableState): TableState {
-  const { wanted, copy, published, startsEmpty } = state;
+export function afterCopy(state: TableState): TableState {
+  const { table, wanted, copy, published, reason } = state;
+  const startsEmpty = !published || copy?.serves === 'verify' ? state.startsEmpty : undefined;
+  const copied = { ...state, published: true, copiedAtMs: Date.now(), startsEmpty, spoiledCopies: undefined };
+  if (copy?.isStill) return unfollowed(table, copied, 'stale', reason);
   return {
-    ...state,
+    ...copied,
     phase: 'live',
-    published: true,
-    copiedAtMs: Date.now(),
     wanted: wanted?.action === copy?.serves ? undefined : wanted,
-    startsEmpty: !published || copy?.serves === 'verify' || !copy?.number ? startsEmpty : undefined,
     ...{ copy: undefined, reason: undefined, lostLog: undefined },
   };
 }

@@ -30,7 +30,16 @@ export interface Declaration {
 
 export type ReferentialAction = 'cascade' | 'setNull' | 'none';
 
-/** Listed only if each of its values refers to the parent's value with the same bytes. */
+/**
+ * Which of a parent's values a child's value refers to. `bytes`: those that are the same. The others are for text in a
+ * collation, and hold only for plain text (see `NOT_PLAIN`). Of any other text, only the server can tell what it equals.
+ */
+export type Match = 'bytes' | 'plainText' | 'plainTextInAnyCase';
+
+/** Finds what keeps text from being plain: anything but printable ASCII, or a space at its end. */
+export const NOT_PLAIN = /[^ -~]| $/;
+
+/** Listed only if a `Match` describes each of its columns. */
 export interface ForeignKey {
   readonly name: string;
   /** Indexes into the child's columns. */
@@ -39,6 +48,8 @@ export interface ForeignKey {
   readonly parentColumns: readonly string[];
   readonly onDelete: ReferentialAction;
   readonly onUpdate: ReferentialAction;
+  /** One for each column. Absent if all are `bytes`. */
+  readonly matches?: readonly Match[];
 }
 
 /** A column that says something about the change which last wrote its row. */

@@ -4,7 +4,7 @@ import type { Finding } from './errors.ts';
 import type { Mode, SchemaPolicy } from './modes.ts';
 import type { Observer } from './progress.ts';
 import type { Difference, Mailbox } from './requests.ts';
-import type { TableName, TableSchema } from './schema.ts';
+import type { Match, TableName, TableSchema } from './schema.ts';
 import type { KeyText } from './source.ts';
 import type { PipelineState, TableState, TableStates } from './state.ts';
 import type { LogicalType } from './types.ts';
@@ -54,7 +54,9 @@ export type TextRow = readonly (string | null)[];
 export interface Lookup {
   readonly schema: TableSchema;
   readonly by: readonly number[];
-  /** Each is different. */
+  /** As in `ForeignKey`. There is no answer if such a column holds any text that is not plain. */
+  readonly matches?: readonly Match[];
+  /** Each is different, and in lower case where the case does not count. */
   readonly values: readonly KeyText[];
   readonly select: readonly number[];
   readonly limit: number;

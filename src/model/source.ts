@@ -175,7 +175,7 @@ export interface Source {
   /** Reads a table with no key in one go. Returns the exact cut between the changes it saw and those it did not. */
   readWhole(table: TableSchema, options: ReadOptions): Promise<Position>;
   /** Whether the `readWhole` that gave this cut saw a transaction of the stream. */
-  saw?(cut: Position, transaction: Transaction): boolean;
+  saw(cut: Position, transaction: Transaction): boolean;
   /** Ends every connection at once, failing whatever is under way. Never throws. */
   close(): Promise<void>;
 }

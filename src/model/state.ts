@@ -22,15 +22,15 @@ export function chooseMode(asked: Mode | undefined, saved: Checkpoint | undefine
 export type Phase = 'copying' | 'live' | 'stale' | 'blocked' | 'dropped' | 'excluded';
 
 export interface CopyProgress {
-  /** Unique within the pipeline. 0 if a live table of a stream sink only has keys to read again. */
+  /** Unique within the pipeline. */
   readonly number: number;
   /** What was `wanted` when it started, if this copy meets that. */
   readonly serves?: Action;
   /** Every key up to here has been read. */
   readonly after?: KeyBound;
   readonly rangesDone: boolean;
-  /** Rows that moved to these keys without all their values, and must be read again. */
-  readonly pendingKeys: readonly KeyText[];
+  /** It is read in one statement and the log is not applied to it, so the table is still stale afterwards. */
+  readonly isStill?: boolean;
   readonly rows: number;
   readonly estimatedRows: number;
 }
@@ -64,6 +64,10 @@ export interface TableState {
   readonly versions?: readonly SchemaVersion[];
   readonly alter?: PendingAlter;
   readonly copy?: CopyProgress;
+  /** Rows moved to these keys without all their values, and must be read again. Never empty. */
+  readonly pendingKeys?: readonly KeyText[];
+  /** How many copies, since the last that was published or asked for, were abandoned at a change that the log does not tell. */
+  readonly spoiledCopies?: number;
   /** When a copy was last published or compared with. */
   readonly copiedAtMs?: number;
   /** Its first copy reads no rows, and it has had no other. */

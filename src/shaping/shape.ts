@@ -38,9 +38,12 @@ export function fieldIndex(fields: readonly Field[], sourceIndex: number): numbe
 }
 
 /** Whether equal values are still equal in the sink, and no others. Only then can a cascade be worked out there. */
-export function survives({ columns }: ForeignKey, { treatments, rules }: Plan): boolean {
-  const comparable = ({ kind }: Treatment): boolean => kind === 'keep' || kind === 'hash';
-  return rules?.documentColumn === undefined && columns.every((index) => comparable(treatments[index]));
+export function survives({ columns, matches }: ForeignKey, { treatments, rules }: Plan): boolean {
+  const comparable = (index: number, place: number): boolean => {
+    const { kind } = treatments[index];
+    return kind === 'keep' || (kind === 'hash' && (matches?.[place] ?? 'bytes') === 'bytes');
+  };
+  return rules?.documentColumn === undefined && columns.every(comparable);
 }
 
 export function shapedSchema(plan: Plan, fields: readonly Field[], native: unknown): TableSchema {

@@ -155,7 +155,6 @@ class ShapedSource implements Required<Omit<Source, 'valuesInNative' | 'team'>> 
   }
 
   saw(cut: Position, transaction: Transaction): boolean {
-    if (!this.#source.saw) throw new Error('This source cannot place a transaction against a read.');
     return this.#source.saw(cut, transaction);
   }
 

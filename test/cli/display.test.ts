@@ -15,7 +15,7 @@ import { anyText, SEEDED } from '../support/cells.ts';
 function copying(names: readonly string[], rows: number): Progress {
   const states = names.map((name, number): [string, TableState] => {
     const done = number === names.length - 1 ? rows : 0;
-    const copy = { number, rangesDone: false, pendingKeys: [], rows: done, estimatedRows: 1_000_000 };
+    const copy = { number, rangesDone: false, rows: done, estimatedRows: 1_000_000 };
     return [name, { table: { namespace: 'shop', name }, phase: 'copying', published: false, copy }];
   });
   return { tables: new Map(states), changes: rows / 100, copiedRows: rows, positionLabel: 'binlog.7:4', lagMs: 1200 };

@@ -1,9 +1,9 @@
 import type { Changes, Run } from '../../model/changes.ts';
 import { Cell } from '../../model/column.ts';
-import { CopyAgainError } from '../../model/errors.ts';
 import { Op, type RowBatch } from '../../model/row-batch.ts';
 import { type TableName, tableId } from '../../model/schema.ts';
 import type { KeyText } from '../../model/source.ts';
+import { UntoldChangeError } from '../copy-again.ts';
 import type { Ledger } from '../ledger.ts';
 import { type Cells, identityColumns, mapKey, valuesOf } from './child-rows.ts';
 import { Family, type Link } from './family.ts';
@@ -45,7 +45,7 @@ export class Cascades {
         room -= await this.#lookUp(link, values, room + 1);
         if (room >= 0) continue;
         const halves = halve(runs);
-        if (!halves) throw new CopyAgainError(link.child.schema, 'one cascade changed very many of its rows');
+        if (!halves) throw new UntoldChangeError(link.child.schema, 'one cascade changed very many of its rows');
         for (const half of halves) yield* this.#expand(half, triggered);
         return;
       }
@@ -62,8 +62,15 @@ export class Cascades {
   /** Returns how many rows the sink gave. */
   async #lookUp(link: Link, values: ReadonlyMap<string, KeyText>, limit: number): Promise<number> {
     const { schema, tracked, stored } = link.child;
-    const by = link.foreignKey.columns;
-    const rows = await this.#ledger.lookup({ schema, by, values: [...values.values()], select: tracked, limit });
+    const { columns: by, matches } = link.foreignKey;
+    const rows = await this.#ledger.lookup({
+      schema,
+      by,
+      matches,
+      values: [...values.values()],
+      select: tracked,
+      limit,
+    });
     if (!rows) throw unclear(schema);
     for (const key of values.keys()) link.lookedUp.add(key);
     const identity = identityColumns(schema);
@@ -95,6 +102,6 @@ export class Cascades {
   }
 }
 
-function unclear(table: TableName): CopyAgainError {
-  return new CopyAgainError(table, 'a foreign key changed it in a way that could not be worked out');
+function unclear(table: TableName): UntoldChangeError {
+  return new UntoldChangeError(table, 'a foreign key changed it in a way that could not be worked out');
 }

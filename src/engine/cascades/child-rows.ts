@@ -1,4 +1,4 @@
-import type { ForeignKey, TableSchema } from '../../model/schema.ts';
+import { type ForeignKey, NOT_PLAIN, type TableSchema } from '../../model/schema.ts';
 
 /** A row's cells as text, by column. Undefined: not known. */
 export type Cells = readonly (string | null | undefined)[];
@@ -16,35 +16,55 @@ export function mapKey(values: Cells): string {
   return JSON.stringify(values);
 }
 
+/** The form in which values are the same if they refer to the same. Nothing if only the server can tell. */
+export function comparable(values: Cells, matches: ForeignKey['matches']): Cells | undefined {
+  if (!matches) return values;
+  if (values.some((value, i) => matches[i] !== 'bytes' && value && NOT_PLAIN.test(value))) return undefined;
+  return values.map((value, i) => (value && matches[i] === 'plainTextInAnyCase' ? value.toLowerCase() : value));
+}
+
+interface Index extends Pick<ForeignKey, 'columns' | 'matches'> {
+  /** Under `undefined` are those that are not `comparable`. */
+  readonly rows: Map<string | undefined, Set<Cells>>;
+}
+
 /** Some of a child table's rows at one point in the log, found by identity or by what a foreign key refers to. */
 export class ChildRows {
-  readonly #indexes: readonly { readonly columns: readonly number[]; readonly rows: Map<string, Set<Cells>> }[];
+  readonly #indexes: readonly Index[];
 
   constructor(schema: TableSchema) {
-    const foreignKeys: readonly ForeignKey[] = schema.foreignKeys ?? [];
-    const keys = [identityColumns(schema), ...foreignKeys.map(({ columns }) => columns)];
-    this.#indexes = keys.map((columns) => ({ columns, rows: new Map() }));
+    const keys = [{ columns: identityColumns(schema) }, ...(schema.foreignKeys ?? [])];
+    this.#indexes = keys.map((key) => ({ ...key, rows: new Map() }));
   }
 
   add(row: Cells): void {
-    for (const { columns, rows } of this.#indexes) {
-      const key = mapKey(valuesOf(row, columns));
-      rows.set(key, (rows.get(key) ?? new Set()).add(row));
+    for (const index of this.#indexes) {
+      const key = keyIn(index, row);
+      index.rows.set(key, (index.rows.get(key) ?? new Set()).add(row));
     }
   }
 
   remove(row: Cells): void {
-    for (const { columns, rows } of this.#indexes) rows.get(mapKey(valuesOf(row, columns)))?.delete(row);
+    for (const index of this.#indexes) index.rows.get(keyIn(index, row))?.delete(row);
   }
 
   withIdentityOf(row: Cells): Cells | undefined {
-    const [{ columns, rows }] = this.#indexes;
-    const [first] = rows.get(mapKey(valuesOf(row, columns))) ?? [];
+    const [index] = this.#indexes;
+    const [first] = index.rows.get(keyIn(index, row)) ?? [];
     return first;
   }
 
-  /** The set goes on changing with the rows. */
-  referringTo(foreignKey: number, values: Cells): Iterable<Cells> {
-    return this.#indexes[foreignKey + 1].rows.get(mapKey(values)) ?? [];
+  /**
+   * `values` are `comparable`. The set goes on changing with the rows. Nothing if some row's values are not
+   * comparable, since that one may refer to them too.
+   */
+  referringTo(foreignKey: number, values: Cells): Iterable<Cells> | undefined {
+    const { rows } = this.#indexes[foreignKey + 1];
+    return rows.get(undefined)?.size ? undefined : (rows.get(mapKey(values)) ?? []);
   }
+}
+
+function keyIn({ columns, matches }: Index, row: Cells): string | undefined {
+  const values = comparable(valuesOf(row, columns), matches);
+  return values && mapKey(values);
 }

@@ -1,6 +1,7 @@
 import { type ForeignKey, type TableName, type TableSchema, tableId } from '../../model/schema.ts';
+import type { TableState } from '../../model/state.ts';
 import type { Ledger } from '../ledger.ts';
-import { isFollowed } from '../table-phases.ts';
+import { copyIsFinished, isFollowed } from '../table-phases.ts';
 import { type Cells, identityColumns } from './child-rows.ts';
 
 /** A followed table that cascades can reach. */
@@ -40,7 +41,7 @@ export class Family {
     const reached = new Set(triggered.map(tableId));
     for (const id of reached) {
       const state = tables.get(id);
-      if (state?.schema) this.#children.set(id, childOf(state.schema, ledger.isLevel(state)));
+      if (state?.schema) this.#children.set(id, childOf(state.schema, isLevel(ledger, state)));
       for (const next of referring.get(id) ?? []) reached.add(next);
     }
     for (const link of [...this.#children.values()].flatMap(({ links }) => links)) {
@@ -60,6 +61,13 @@ export class Family {
 /** -1 for a column that the pipeline does not copy. */
 export function referencedColumns({ schema }: Child, { foreignKey }: Link): number[] {
   return foreignKey.parentColumns.map((name) => schema.columns.findIndex((column) => column.name === name));
+}
+
+/** Whether the sink holds the table's rows just as of the position, in the table itself or in a finished copy. */
+function isLevel(ledger: Ledger, state: TableState): boolean {
+  if (state.phase === 'live') return true;
+  const saved = ledger.savedTable(state.table);
+  return saved !== undefined && saved.copy?.number === state.copy?.number && [saved, state].every(copyIsFinished);
 }
 
 function childOf(schema: TableSchema, level: boolean): Child {

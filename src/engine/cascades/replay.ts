@@ -4,7 +4,7 @@ import { Cell } from '../../model/column.ts';
 import { setFromText } from '../../model/parse-cell.ts';
 import { Op, RowBatch } from '../../model/row-batch.ts';
 import type { KeyText } from '../../model/source.ts';
-import { type Cells, ChildRows, mapKey, valuesOf } from './child-rows.ts';
+import { type Cells, ChildRows, comparable, mapKey, valuesOf } from './child-rows.ts';
 import { type Child, type Family, type Link, referencedColumns } from './family.ts';
 
 /**
@@ -66,19 +66,34 @@ export class Replay {
     const { child, foreignKey } = link;
     const action = to ? foreignKey.onUpdate : foreignKey.onDelete;
     if (action === 'none' || from.includes(null)) return;
-    if (from.includes(undefined) || to?.includes(undefined)) this.unclear ??= child;
-    else if (!link.lookedUp.has(mapKey(from))) {
-      this.missing.set(link, (this.missing.get(link) ?? new Map()).set(mapKey(from), from));
+    const rows = this.#rowsOf(child);
+    const wanted =
+      from.includes(undefined) || to?.includes(undefined) ? undefined : comparable(from, foreignKey.matches);
+    const referring = wanted && rows.referringTo(link.index, wanted);
+    if (!wanted || !referring) {
+      this.unclear ??= child;
+      return;
+    }
+    if (!link.lookedUp.has(mapKey(wanted))) {
+      this.missing.set(link, (this.missing.get(link) ?? new Map()).set(mapKey(wanted), wanted));
     }
     const assigned = action === 'setNull' ? from.map(() => null) : to;
     if (!child.level) this.#doubtCopy(link, assigned);
 
-    const rows = this.#rowsOf(child);
-    for (const before of rows.referringTo(link.index, from)) {
+    // After a change of case alone, a row still refers to the same.
+    const updated = new Set<Cells>();
+    for (const before of referring) {
+      if (updated.has(before)) continue;
       const after = assigned && [...before];
-      if (after) for (const [position, index] of foreignKey.columns.entries()) after[index] = assigned[position];
+      for (const [position, index] of foreignKey.columns.entries()) {
+        // A column that keeps its value in the parent keeps the child's own spelling of it.
+        if (after && assigned[position] !== from[position]) after[index] = assigned[position];
+      }
       rows.remove(before);
-      if (after) rows.add(after);
+      if (after) {
+        rows.add(after);
+        updated.add(after);
+      }
       this.#emit(child, before, after, transaction);
       for (const referrer of child.referrers) {
         const referenced = referencedColumns(child, referrer);

@@ -1,4 +1,4 @@
-import type { ParquetEncoder, ParquetField } from '../../formats/parquet.ts';
+import type { ParquetField } from '../../formats/parquet.ts';
 import { Cell } from '../../model/column.ts';
 import { Op, type RowBatch } from '../../model/row-batch.ts';
 import { RowHistory } from './collapse.ts';
@@ -6,11 +6,12 @@ import { fitColumns } from './fit.ts';
 import { currentRows } from './history.ts';
 import { sameKey, sameValues, type Target } from './layout.ts';
 import type { WriterParts } from './parts.ts';
+import type { Stager } from './staging.ts';
 
 /** How many rows of a keyed target are not as the log says they were before this batch. It comes before the batch is applied. */
 export async function countDrift(
   { dialect, writer }: WriterParts,
-  { encoder, markerColumn }: { readonly encoder: ParquetEncoder; readonly markerColumn: string },
+  { encoder, markerColumn }: Stager,
   target: Target,
   batch: RowBatch,
 ): Promise<number> {

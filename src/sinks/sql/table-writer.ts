@@ -149,7 +149,7 @@ export class TableWriter {
   async lookup(lookup: Lookup): Promise<TextRow[] | undefined> {
     await this.finishWrites();
     const targets = this.#targetsOf(lookup.schema, undefined);
-    return lookUp(this.#parts, this.#names, targets[targets.length - 1], lookup);
+    return lookUp(this.#parts, this.#stager, targets[targets.length - 1], lookup);
   }
 
   takeDrift(): ReadonlyMap<string, number> {

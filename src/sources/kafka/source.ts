@@ -151,6 +151,7 @@ class KafkaSource implements Source {
   readRange = noReads;
   readKeys = noReads;
   readWhole = noReads;
+  saw = (): boolean => false;
 }
 
 function noReads(): Promise<never> {

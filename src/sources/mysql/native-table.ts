@@ -1,4 +1,4 @@
-import type { ColumnSchema, ReferentialAction, TableName, TableSchema } from '../../model/schema.ts';
+import type { ColumnSchema, Match, ReferentialAction, TableName, TableSchema } from '../../model/schema.ts';
 
 export type MysqlTable = TableSchema<NativeTable>;
 
@@ -111,8 +111,10 @@ export interface Reference {
   readonly parentColumns: readonly string[];
   readonly onDelete: ReferentialAction;
   readonly onUpdate: ReferentialAction;
-  /** Each value refers to the parent's value with the same bytes. Set only among a table's own `references`. */
+  /** It is known which of the parent's values each value refers to. Set only among a table's own `references`. */
   readonly exact?: true;
+  /** With `exact`, as in `ForeignKey`. */
+  readonly matches?: readonly Match[];
 }
 
 /** A table as far as cascades go. */

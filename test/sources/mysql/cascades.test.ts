@@ -88,8 +88,9 @@ describe.each(SERVERS)('%s', (_, options) => {
     ['CHAR(3) COLLATE latin1_bin', "'é'", 'é'],
     ['DATE', "'2020-01-02'", '2020-01-02'],
     ['DATE', "'0000-00-00'", undefined],
-    ['VARCHAR(3) COLLATE utf8mb4_bin', "'a'", undefined],
-    ['CHAR(3) COLLATE utf8mb4_general_ci', "'a'", undefined],
+    ['VARCHAR(3) COLLATE utf8mb4_bin', "'a'", 'a'],
+    ['CHAR(3) COLLATE utf8mb4_general_ci', "'a'", 'a'],
+    ['CHAR(3) COLLATE utf8mb4_czech_ci', "'a'", undefined],
   ])('a key of type %s with the value %s', async (type, value, expected) => {
     const { run } = await withTriggers(
       server(),

@@ -103,6 +103,23 @@ describe.each(firstOf(1, POSTGRES_VERSIONS.toReversed()))('PostgreSQL %s', (vers
       expect(newCopies(rig)).toEqual([]);
     });
 
+    test('a copy ends while rows keep changing key', async () => {
+      const rig = await rigWith(
+        servers,
+        `${TOASTED}; INSERT INTO t SELECT n, 0, repeat(md5(n::text), 80) FROM generate_series(1, 1000) n`,
+      );
+      // Under the rate limit each round lasts long enough for some move to fall into it.
+      const pipeline = rig.start({ copyRate: 400 });
+      for (let move = 0; !rig.log.some((line) => line.startsWith('Copied')); move++) {
+        await rig.source(
+          `UPDATE t SET id = -id WHERE id IN (${1 + (move % 1000)}, ${-1 - (move % 1000)}); SELECT pg_sleep(0.002)`,
+        );
+      }
+      await rig.awaitEqual('t');
+      await pipeline.stop();
+      expect(newCopies(rig)).toEqual([]);
+    });
+
     test('a key that is itself stored out of line, and a table with no key', async () => {
       const rig = await rigWith(
         servers,

@@ -1,11 +1,11 @@
-import type { TableName } from '../../../model/schema.ts';
+import type { Match, TableName } from '../../../model/schema.ts';
 import { quoteName } from '../connect.ts';
 import type { Ancestor, Index, MysqlTable, NativeColumn, Reference, TableColumn } from '../native-table.ts';
 import { canonicalCharset, charsetOfCollation } from '../schema/charset-names.ts';
 import { spelled } from '../schema/column-order.ts';
 import { withDeclaration, withDefault } from '../schema/declaration.ts';
 import { numberTraits } from '../schema/declared-column.ts';
-import { comparesAsBytes } from '../schema/exact-references.ts';
+import { matchOf } from '../schema/exact-references.ts';
 import { ancestorsIn, influencesOn } from '../schema/family.ts';
 import { CATALOG_SESSION } from '../schema/session.ts';
 import { assembleTable, columnNamesOf, countHiddenColumns, keyCandidates } from '../schema/table.ts';
@@ -38,9 +38,7 @@ export function describeTable(table: TableName, around: Surroundings): MysqlTabl
     engine: definition.engine,
     charset: charsetOfCollation(definition.collation) ?? '',
     indexes,
-    references: family[0].references.map((reference) =>
-      isExact(reference, definition, around) ? { ...reference, exact: true } : reference,
-    ),
+    references: family[0].references.map((reference) => withMatches(reference, definition, around)),
     ancestors: ancestorsIn(family),
     relays: around.relays.get(table.namespace),
     ...(cascadesLogged && { cascadesLogged }),
@@ -143,14 +141,15 @@ function describeMember(table: TableName, { definitionOf, referencesOf, server }
   };
 }
 
-function isExact(reference: Reference, child: Definition, { definitionOf, server }: Surroundings): boolean {
+function withMatches(reference: Reference, child: Definition, { definitionOf, server }: Surroundings): Reference {
   const parent = definitionOf(reference.parent);
-  const matches = (name: string, i: number): boolean => {
+  const matches = reference.columns.flatMap((name, i): Match | [] => {
     const own = child.columns.find(({ columnName }) => columnName === name);
     const other = parent.columns.find(({ columnName }) => columnName === reference.parentColumns[i]);
-    if (!own || !other || own.collation !== other.collation) return false;
+    if (!own || !other || own.collation !== other.collation) return [];
     const column = describeColumn(own, [], server) as TableColumn;
-    return comparesAsBytes(column, describeColumn(other, [], server), own.collation ?? undefined);
-  };
-  return parent.engine === 'innodb' && reference.columns.every(matches);
+    return matchOf(column, describeColumn(other, [], server), own.collation ?? undefined) ?? [];
+  });
+  if (parent.engine !== 'innodb' || matches.length < reference.columns.length) return reference;
+  return { ...reference, exact: true, ...(matches.some((match) => match !== 'bytes') && { matches }) };
 }

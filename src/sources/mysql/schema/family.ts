@@ -74,7 +74,7 @@ export function ancestorsIn(listed: Family): Ancestor[] {
     const member = members.get(id);
     if (!member || sameTable(member, listed[0])) return [];
     const references = member.references.filter(({ parent }) => influences.has(tableId(parent)));
-    return [{ ...member, references: references.map(({ exact, ...reference }) => reference) }];
+    return [{ ...member, references: references.map(({ exact, matches, ...reference }) => reference) }];
   });
 }
 
