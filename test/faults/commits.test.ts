@@ -87,6 +87,24 @@ describe.each(TABLE_SINKS)('%s', (sink) => {
     expect(await hiddenCopies(rig)).toEqual([]);
   });
 
+  test('the views answer as before while columns are renamed and added, also after kill -9', async () => {
+    const rig = await itemsRig(servers, sink);
+    await rig.once();
+    const views = async () => [
+      await rig.query('SELECT id, v FROM items_current ORDER BY id'),
+      await rig.query('SELECT id, v FROM items_versions ORDER BY id'),
+    ];
+    const before = await views();
+    await rig.source('ALTER TABLE items RENAME COLUMN id TO k, RENAME COLUMN v TO w, ADD x INT DEFAULT 7');
+    for (const at of [/RENAME COLUMN/, /ADD COLUMN/]) {
+      await crash(rig, { action: 'kill after', at });
+      expect(await views()).toEqual(before);
+    }
+    await rig.once();
+    await rig.expectEqual('items');
+    expect(rig.log.join()).not.toContain('copied again');
+  });
+
   test('kill -9 at each step of publishing a new copy over a table with history', async () => {
     const rig = await itemsRig(servers, sink);
     await rig.once();

@@ -54,6 +54,12 @@ export class Alteration {
     this.moves = moves;
   }
 
+  /** Whether it renames some of these columns, and has not begun to. */
+  isAboutToRename(columns: readonly string[]): boolean {
+    const newNames = this.moves.flatMap(({ from, to }) => (to === undefined || to === from ? [] : [to]));
+    return newNames.length > 0 && !newNames.some((name) => columns.includes(name));
+  }
+
   edit(edits: ColumnEdits): void {
     const { from, to, origins } = this.#plan;
     for (const move of this.moves) {

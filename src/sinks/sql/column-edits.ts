@@ -13,6 +13,8 @@ const SCRATCH_COLUMN = '_tailrace_new';
  */
 export class ColumnEdits {
   readonly statements: string[] = [];
+  /** The table's columns before any of the statements, in their order. */
+  readonly initial: readonly string[];
   readonly #dialect: Dialect;
   readonly #table: string;
   readonly #present: Set<string>;
@@ -26,6 +28,7 @@ export class ColumnEdits {
     this.#dialect = dialect;
     this.#table = table;
     this.#present = present;
+    this.initial = [...present];
   }
 
   /** `fill` is the text of the value that existing rows get, in place of NULL. */

@@ -9,9 +9,8 @@ export function viewNames({ schema, name }: ObjectName): [current: ObjectName, v
 }
 
 /** The rows of a target that the source has now, as numbered columns. */
-export function currentRows(dialect: Dialect, target: Target): string {
+export function currentRows(dialect: Dialect, target: Target, table = qualified(dialect, target.name)): string {
   const { layout, behaviour } = target;
-  const table = qualified(dialect, target.name);
   const columns = numberedColumns(dialect, layout);
   if (behaviour === 'upsert') return `(SELECT ${columns} FROM ${table})`;
   if (behaviour === 'soft-delete') return `(SELECT ${columns} FROM ${table} WHERE NOT __deleted)`;
@@ -29,10 +28,15 @@ export function currentRows(dialect: Dialect, target: Target): string {
     WHERE n.newest = 1 AND n.op <> 'd')`;
 }
 
-export function createViews(dialect: Dialect, target: Target): string[] {
+/** The same views over the table's columns by position, so that they go on answering while those are renamed. */
+export function createBridgingViews(dialect: Dialect, target: Target, columnsInOrder: readonly string[]): string[] {
+  const names = columnsInOrder.map((name) => dialect.quote(name)).join(', ');
+  return createViews(dialect, target, `(SELECT * FROM ${qualified(dialect, target.name)}) AS bridged (${names})`);
+}
+
+export function createViews(dialect: Dialect, target: Target, table = qualified(dialect, target.name)): string[] {
   const { layout } = target;
   if (layout.mode !== 'append') return [];
-  const table = qualified(dialect, target.name);
   const [current, versions] = viewNames(target.name).map((name) => qualified(dialect, name));
   const named = layout.columns.map(({ name }, index) => `v.c${index} AS ${dialect.quote(name)}`).join(', ');
   const taken = new Set(layout.columns.map(({ name }) => dialect.fold(name)));
@@ -46,7 +50,7 @@ export function createViews(dialect: Dialect, target: Target): string[] {
   const inEras = `(SELECT a.*, e.era, e.ended_at FROM ${all} a LEFT JOIN ${eras} e ON a.seq > e.previous AND a.seq < e.era)`;
   const { changes, row } = identified(dialect, layout, inEras);
   return [
-    `CREATE OR REPLACE VIEW ${current} AS SELECT ${named} FROM ${currentRows(dialect, target)} v`,
+    `CREATE OR REPLACE VIEW ${current} AS SELECT ${named} FROM ${currentRows(dialect, target, table)} v`,
     `CREATE OR REPLACE VIEW ${versions} AS
       SELECT ${named}, v.started_at AS ${prefix}valid_from, coalesce(v.next_at, v.ended_at) AS ${prefix}valid_to, v.seq AS __seq
       FROM (SELECT h.*, lead(h.started_at) OVER (PARTITION BY ${row} ORDER BY h.seq) AS next_at FROM ${changes} h) v

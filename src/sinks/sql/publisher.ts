@@ -4,7 +4,7 @@ import type { PendingAlter, TableState } from '../../model/state.ts';
 import { Alteration } from './alteration.ts';
 import { ColumnEdits } from './column-edits.ts';
 import { eraseConcealed } from './conceal.ts';
-import { createViews, viewNames } from './history.ts';
+import { createBridgingViews, createViews, viewNames } from './history.ts';
 import { definitionOf, type Layout, type Target, targetName } from './layout.ts';
 import type { ModeWriter } from './modes.ts';
 import type { Objects, PipelineNames } from './objects.ts';
@@ -63,7 +63,10 @@ export class Publisher {
     const target = { ...altered, layout: alteration.layout };
     const edits = await ColumnEdits.of(dialect, writer, target.name);
     alteration.edit(edits);
-    await runAll(writer, dialect.atomically([...edits.statements, ...createViews(dialect, target)]));
+    const bridge = alteration.isAboutToRename(edits.initial)
+      ? createBridgingViews(dialect, { ...altered, layout: published }, edits.initial)
+      : [];
+    await runAll(writer, dialect.atomically([...bridge, ...edits.statements, ...createViews(dialect, target)]));
     return {
       target,
       finish: async (nextSequence) => {
