@@ -12,6 +12,9 @@ export type Kind = (typeof Kind)[keyof typeof Kind];
 export const OP_LETTERS = 'rcuudtt';
 export const NO_ROW = -1;
 
+/** Shared by all cursors, since a template, which remembers its last run, can outlive one. */
+let lastRunNumber = 0;
+
 /** Steps through a write's events. It is itself the current one, so that none needs an object. */
 export class EventCursor {
   kind: Kind = Kind.copy;
@@ -88,7 +91,7 @@ export class EventCursor {
     else if (run.batch.changesKey(row)) this.#set(Kind.delete, row, NO_ROW, row + 1);
     else {
       // Debezium's images have every field, so one that is not whole is left out.
-      if (this.#settings.values === 'debezium' && this.#omitsAny(row))
+      if (this.#settings.values === 'debezium' && omitsAny(this.columns, row))
         this.#set(Kind.blindUpdate, NO_ROW, row + 1, NO_ROW);
       else this.#set(Kind.update, row, row + 1, NO_ROW);
       this.#row++;
@@ -98,16 +101,11 @@ export class EventCursor {
     return true;
   }
 
-  #omitsAny(row: number): boolean {
-    for (const { states } of this.columns) if (states[row] === Cell.omitted) return true;
-    return false;
-  }
-
   #enter(table: TableName, transaction: Transaction): void {
     if (transaction.id !== this.transaction.id) this.order = 0;
     this.table = table;
     this.transaction = transaction;
-    this.runNumber++;
+    this.runNumber = ++lastRunNumber;
   }
 
   #set(kind: Kind, before: number, after: number, counterpart: number): void {
@@ -116,6 +114,11 @@ export class EventCursor {
     this.after = after;
     this.counterpart = counterpart;
   }
+}
+
+export function omitsAny(columns: readonly Column[], row: number): boolean {
+  for (const { states } of columns) if (states[row] === Cell.omitted) return true;
+  return false;
 }
 
 export function isCopied(kind: Kind): boolean {

@@ -3,7 +3,7 @@ import { Cell } from '../../model/column.ts';
 import type { TableSchema } from '../../model/schema.ts';
 import { ColumnField } from './column-field.ts';
 import { type Member, STRING, struct, type Typed } from './connect-schema.ts';
-import { type EventCursor, Kind, NO_ROW } from './cursor.ts';
+import { type EventCursor, Kind, NO_ROW, omitsAny } from './cursor.ts';
 import type { EventSettings } from './settings.ts';
 import { textCell, textRow } from './text-row.ts';
 import { Hole } from './value-output.ts';
@@ -24,12 +24,15 @@ export class Images {
   /** Debezium's name for the table's topic, with which the names of its schemas start. */
   readonly name: string;
   readonly #asText: boolean;
+  /** A row of text has no field for an omitted cell, so only a header tells that from a dropped column. */
+  readonly #marksTextGaps: boolean;
   /** A file's own lines are told by how they start. */
   readonly #moreFirst: boolean;
 
   constructor(schema: TableSchema, settings: EventSettings) {
     this.schema = schema;
     this.#asText = settings.values === 'text';
+    this.#marksTextGaps = this.#asText && settings.target === 'topics';
     this.#moreFirst = settings.target === 'lines';
     this.name = `${settings.name}.${schema.namespace}.${schema.name}`;
     this.fields = this.#asText
@@ -38,9 +41,11 @@ export class Images {
   }
 
   /** Whether the event has a cell that is omitted, a misfit, or null against the schema. */
-  isUnusual({ columns, before, after }: EventCursor): boolean {
+  isUnusual(event: EventCursor): boolean {
+    const { columns, before, after } = event;
     const { fields } = this;
     if (before === NO_ROW && after === NO_ROW) return false;
+    if (this.#marksTextGaps) return omitsAny(columns, mainRow(event));
     for (let index = 0; index < fields.length; index++) {
       if (columns[index].absentCount === 0 && fields[index].fits === undefined) continue;
       if (this.#isUnusualAt(columns, index, before) || this.#isUnusualAt(columns, index, after)) return true;

@@ -23,10 +23,11 @@ export function specialHeaders(table: TableEvents, event: EventCursor): Headers 
   const row = mainRow(event);
   const omitted: string[] = [];
   const misfits: [string, string][] = [];
-  for (const [index, field] of table.images.fields.entries()) {
+  for (const [index, { name }] of table.images.schema.columns.entries()) {
     const column = event.columns[index];
-    if (column.states[row] === Cell.omitted) omitted.push(field.name);
-    else if (field.isMisfit(column, row)) misfits.push([field.name, cellText(column, row)]);
+    if (column.states[row] === Cell.omitted) omitted.push(name);
+    // Rows of text have no fields, and hold a misfit's text in its place.
+    else if (table.images.fields[index]?.isMisfit(column, row)) misfits.push([name, cellText(column, row)]);
   }
   if (omitted.length > 0) entries.push(jsonEntry('omitted', omitted));
   if (misfits.length > 0) entries.push(jsonEntry('misfits', Object.fromEntries(misfits)));
