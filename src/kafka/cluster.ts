@@ -22,6 +22,8 @@ export class Cluster {
   readonly #topicIds = new Map<string, string>();
   readonly #coordinators = new Map<string, Broker>();
   #seed: Broker | undefined;
+  /** All the cluster's brokers, as one of them last listed them. This outlives `close`. */
+  #members: readonly Broker[] = [];
   #closings = 0;
 
   constructor(address: KafkaAddress) {
@@ -55,17 +57,19 @@ export class Cluster {
     this.#coordinators.clear();
   }
 
-  /** A connection to the first of the URL's brokers that answers. */
+  /** A connection to the first broker that answers: of those in the URL, and then of the others that the cluster had. */
   async any(): Promise<Connection> {
-    if (this.#seed) return this.connection(this.#seed);
+    const closings = this.#closings;
+    const brokers = [...(this.#seed ? [this.#seed] : []), ...this.#address.bootstrap, ...this.#members];
     let firstFailure: unknown;
-    for (const broker of this.#address.bootstrap) {
+    for (const broker of new Map(brokers.map((one) => [hostAndPort(one), one])).values()) {
       try {
         const connection = await this.connection(broker);
         this.#seed = broker;
         return connection;
       } catch (error) {
         firstFailure ??= error;
+        if (closings !== this.#closings) break;
       }
     }
     throw firstFailure;
@@ -114,6 +118,7 @@ export class Cluster {
       metadataV10.api.async(connection, names && [...names], false, false),
     );
     const nodes = new Map(brokers.map(({ nodeId, host, port }) => [nodeId, { host, port }]));
+    this.#members = [...nodes.values()];
     const counts = new Map<string, number>();
     for (const { name, topicId, errorCode, partitions } of topics) {
       const error = errorCode === 0 ? undefined : new BrokerError(errorCode, `describe the topic ${name}`);

@@ -1,7 +1,7 @@
 import { addPartitionsToTxnV3, endTxnV3, initProducerIdV4 } from '@platformatic/kafka';
 import { FencedError, TailraceError } from '../model/errors.ts';
 import type { Cluster } from './cluster.ts';
-import { isBrokerError } from './errors.ts';
+import { BrokerError, isBrokerError, requestError } from './errors.ts';
 import { type SealedBatch, sendBatches } from './produce.ts';
 import type { ProducerIdentity } from './record-batch.ts';
 import { type Outbox, type PartitionQueue, TopicWriter } from './topic-writer.ts';
@@ -12,6 +12,7 @@ const DEFAULT_TIMEOUT_MS = 900_000;
 const SHORTEST_TIMEOUT_MS = 10_000;
 /** A little under one full batch, so that a single busy partition sends one batch a request. */
 const FLUSH_BYTES = 960_000;
+const NAMED_TOPICS = 10;
 const SEQUENCE_MASK = 0x7fff_ffff;
 
 /** Writes transactions, one at a time. After any failure it is only good for `abort`. */
@@ -31,11 +32,16 @@ export class Producer {
    * Without a timeout, it takes the longest up to 15 minutes that the brokers allow, to within a half.
    */
   static async start(cluster: Cluster, transactionalId: string, askedTimeoutMs?: number): Promise<Producer> {
+    const action = 'start transactions';
     for (let timeoutMs = askedTimeoutMs ?? DEFAULT_TIMEOUT_MS; ; timeoutMs >>= 1) {
       try {
-        const identity = await cluster.request('start transactions', async () => {
+        const identity = await cluster.request(action, async () => {
           const coordinator = await cluster.coordinator('transaction', transactionalId);
-          return initProducerIdV4.api.async(coordinator, transactionalId, timeoutMs, -1n, -1);
+          return initProducerIdV4.api.async(coordinator, transactionalId, timeoutMs, -1n, -1).catch((error) => {
+            // A producer with no epoch cannot be fenced. The coordinator is passing on how its abort of the last one failed.
+            const lostRace = isBrokerError(requestError(error, action), 'PRODUCER_FENCED', 'INVALID_PRODUCER_EPOCH');
+            throw lostRace ? new BrokerError('CONCURRENT_TRANSACTIONS', action) : error;
+          });
         });
         return new Producer(cluster, transactionalId, identity, timeoutMs);
       } catch (error) {
@@ -124,7 +130,9 @@ export class Producer {
     }
     const topics = [...partitions].map(([name, partitions]) => ({ name, partitions }));
     const transaction = { transactionalId: this.#transactionalId, ...this.#identity, verifyOnly: false, topics };
-    await this.#cluster.request(`add ${topics.map(({ name }) => name).join(', ')} to a transaction`, async () =>
+    const named = topics.slice(0, NAMED_TOPICS).map(({ name }) => name);
+    const more = topics.length > named.length ? ` and ${topics.length - named.length} more` : '';
+    await this.#cluster.request(`add ${named.join(', ')}${more} to a transaction`, async () =>
       addPartitionsToTxnV3.api.async(await this.#cluster.coordinator('transaction', this.#transactionalId), [
         transaction,
       ]),

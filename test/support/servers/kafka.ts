@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { cp, writeFile } from 'node:fs/promises';
+import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { cachedFolder, run } from './install.ts';
@@ -7,6 +7,7 @@ import { installJava, jdkProgram, LIGHT_JVM, propertiesText, runJava } from './j
 import { launchOnFreePort, ServerProcess } from './server-process.ts';
 
 const VERSION = '4.4.0';
+const CLUSTER_ID = 'dGFpbHJhY2UtY2x1c3Rlcg';
 export const KAFKA_ARTIFACTS = [`org.apache.kafka:kafka_2.13:${VERSION}`, `org.apache.kafka:kafka-tools:${VERSION}`];
 export const KAFKA_USER = 'tailrace';
 export const KAFKA_PASSWORD = 'kafka-secret';
@@ -17,6 +18,8 @@ export interface KafkaOptions {
   /** With these, even if empty, the broker is never one that TAILRACE_TEST_KAFKA names. */
   readonly settings?: Settings;
   readonly jvm?: readonly string[];
+  /** Makes it one more broker of a cluster, whose first must keep running, since that is the only controller. */
+  readonly joins?: { readonly first: KafkaServer; readonly nodeId: number };
 }
 
 export interface KafkaServer {
@@ -24,6 +27,7 @@ export interface KafkaServer {
   readonly port: number;
   /** Needs TLS, and `KAFKA_USER` with PLAIN or either SCRAM. */
   readonly securePort: number;
+  readonly controllerPort: number;
   /** The secure port's certificate, which is valid for 127.0.0.1. */
   readonly caFile: string;
   url(parameters?: Settings): string;
@@ -62,12 +66,13 @@ const ONE_NODE = {
  * Starts a throwaway Kafka broker on free loopback ports. To spare its start while working on tests, keep one running
  * with `npx tsx test/support/servers/kafka-main.ts`, and set TAILRACE_TEST_KAFKA as that prints it.
  */
-export async function startKafka({ settings, jvm = SMALL_JVM }: KafkaOptions = {}): Promise<KafkaServer> {
+export async function startKafka({ settings, jvm = SMALL_JVM, joins }: KafkaOptions = {}): Promise<KafkaServer> {
   const classPath = await installJava({ name: 'kafka', artifacts: KAFKA_ARTIFACTS });
   const template = await cachedFolder(`kafka-data-${VERSION}`, (folder) => makeTemplate(classPath, folder));
-  const access = (port: number, securePort: number) => ({
+  const access = ([port, securePort, controllerPort]: readonly number[]) => ({
     port,
     securePort,
+    controllerPort,
     caFile: join(template, 'ca.pem'),
     url(parameters: Settings = {}) {
       const query = new URLSearchParams(Object.entries(parameters).map(([name, value]) => [name, String(value)]));
@@ -80,7 +85,7 @@ export async function startKafka({ settings, jvm = SMALL_JVM }: KafkaOptions = {
   const running = settings ? undefined : process.env.TAILRACE_TEST_KAFKA?.split(',').map(Number);
   if (running) {
     const restart = () => Promise.reject(new Error('A test that restarts its broker must give it settings.'));
-    return { ...access(running[0], running[1]), restart, stop: async () => {} };
+    return { ...access(running), restart, stop: async () => {} };
   }
 
   const server = new ServerProcess('kafka');
@@ -88,13 +93,27 @@ export async function startKafka({ settings, jvm = SMALL_JVM }: KafkaOptions = {
   let ports: number[] = [];
 
   async function launch(): Promise<void> {
-    await writeFile(file, propertiesText({ ...brokerSettings(server.folder, ports), ...settings }));
+    const own = brokerSettings(server.folder, ports);
+    const joining = joins && {
+      'process.roles': 'broker',
+      'node.id': joins.nodeId,
+      listeners: own['advertised.listeners'],
+      'controller.quorum.voters': `1@127.0.0.1:${joins.first.controllerPort}`,
+    };
+    await writeFile(file, propertiesText({ ...own, ...joining, ...settings }));
     // The broker holds a connection back until it is ready to answer.
     await server.start(await jdkProgram('java'), [...jvm, '-cp', classPath, 'kafka.Kafka', file], () => ask(ports[0]));
   }
 
   try {
     await cp(template, server.folder, { recursive: true });
+    if (joins) {
+      const data = join(server.folder, 'data');
+      await rm(data, { recursive: true });
+      await mkdir(data);
+      const identity = { version: 1, 'cluster.id': CLUSTER_ID, 'node.id': joins.nodeId };
+      await writeFile(join(data, 'meta.properties'), propertiesText(identity));
+    }
     await launchOnFreePort(async (port) => {
       ports = [port];
       while (ports.length < 3) ports = [...new Set([...ports, await launchOnFreePort(async () => {}, '')])];
@@ -105,7 +124,7 @@ export async function startKafka({ settings, jvm = SMALL_JVM }: KafkaOptions = {
     throw error;
   }
   return {
-    ...access(ports[0], ports[1]),
+    ...access(ports),
     async restart(whileDown) {
       await server.end('SIGKILL');
       await whileDown?.();
@@ -141,7 +160,7 @@ async function makeTemplate(classPath: string, folder: string): Promise<void> {
     '--add-scram',
     `SCRAM-SHA-${bits}=[name=${KAFKA_USER},password=${KAFKA_PASSWORD}]`,
   ]);
-  await runJava(classPath, ['kafka.tools.StorageTool', 'format', '-t', 'dGFpbHJhY2UtY2x1c3Rlcg', '-c', file, ...users]);
+  await runJava(classPath, ['kafka.tools.StorageTool', 'format', '-t', CLUSTER_ID, '-c', file, ...users]);
   const keytool = await jdkProgram('keytool');
   const store = ['-keystore', join(folder, 'keys.p12'), '-storepass', KAFKA_PASSWORD, '-alias', 'broker'];
   const subject = ['-dname', 'CN=broker', '-ext', 'SAN=ip:127.0.0.1', '-validity', '36500'];
