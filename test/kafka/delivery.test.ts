@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { createPartitionsV3, initProducerIdV4, ProtocolError } from '@platformatic/kafka';
+import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { parseConfig, resyncTables } from '../../src/index.ts';
-import { ensureTopic } from '../../src/kafka/topics.ts';
+import { deleteTopic, ensureTopic } from '../../src/kafka/topics.ts';
 import { createSink } from '../../src/sinks/kafka/sink.ts';
-import { inserts, optionsFor, range, stateAt } from '../sinks/jsonl/fixtures.ts';
+import * as stateTopic from '../../src/sinks/kafka/state-topic.ts';
+import { commitInserts, inserts, optionsFor, range, stateAt } from '../sinks/jsonl/fixtures.ts';
 import { createBank, seededRandom, startTransfers } from '../support/bank.ts';
 import { startCommand, tailrace } from '../support/command.ts';
 import { LONG } from '../support/long.ts';
@@ -195,6 +197,92 @@ test('a pipeline that a command has interrupted takes over again', async () => {
   await pipeline.abort();
   expect((await pipeline.open())?.checkpoint.nextSequence).toBe(7);
   await expect(command.commit(stateAt(8))).rejects.toMatchObject({ code: 'FENCED' });
+});
+
+test('a broker that is behind cannot send the pipeline back to an earlier state', async () => {
+  const [first, second] = [sinkNamed('behind'), sinkNamed('behind')];
+  await first.open();
+  await commitInserts(first, 1, 2);
+  const earlier = await withCluster(servers.kafka, (cluster) =>
+    stateTopic.readSaved(cluster, '_tailrace-behind-state', { awaitOpen: true }),
+  );
+  await commitInserts(first, 3, 2);
+
+  const read = vi.spyOn(stateTopic, 'readSaved').mockResolvedValueOnce(earlier);
+  onTestFinished(() => read.mockRestore());
+  await expect(second.open()).rejects.toMatchObject({ code: 'KAFKA_INTERRUPTED' });
+  await second.abort();
+  expect((await second.open())?.checkpoint.nextSequence).toBe(5);
+});
+
+test('events after a retry have their own transaction in `source`, and not the abandoned one', async () => {
+  const sink = sinkNamed('retried');
+  for (const timeMs of [1000, 2000]) {
+    await sink.abort();
+    await sink.open();
+    const write = inserts(1, 3);
+    write.changes.runs[0].transaction.timeMs = timeMs;
+    await sink.write(write);
+  }
+  await sink.commit(stateAt(4));
+  const messages = await readTopic(servers.kafka, 'retried.shop.notes');
+  expect(messages.map(({ value }) => JSON.parse(String(value)).source.ts_ms)).toEqual([2000, 2000, 2000]);
+});
+
+test("`ts_ms` does not go back when a writer's clock is behind that of the one before", async () => {
+  const [first, second] = [sinkNamed('skewed'), sinkNamed('skewed')];
+  const { checkpoint, tables } = stateAt(1);
+  const savedAtMs = Date.now() + 3_600_000;
+  await first.open();
+  await first.commit({ checkpoint: { ...checkpoint, savedAtMs }, tables });
+  await second.open();
+  await commitInserts(second, 1, 1);
+  const [{ value }] = await readTopic(servers.kafka, 'skewed.shop.notes');
+  expect(JSON.parse(String(value)).ts_ms).toBe(savedAtMs);
+});
+
+test('a new writer that the coordinator calls fenced asks again', async () => {
+  const start = vi.spyOn(initProducerIdV4.api, 'async').mockRejectedValueOnce(new ProtocolError('PRODUCER_FENCED'));
+  onTestFinished(() => start.mockRestore());
+  const sink = sinkNamed('raced');
+  await sink.open();
+  await commitInserts(sink, 1, 1);
+  expect(start.mock.calls.length).toBeGreaterThan(1);
+  expect(await readTopic(servers.kafka, 'raced.shop.notes')).toHaveLength(1);
+});
+
+test('a table is copied again if its topic gets more partitions, or is deleted', async () => {
+  const rig = await servers.rig('kafka');
+  const topic = rig.topic('t');
+  const change = async () => {
+    await rig.source('UPDATE t SET n = n + 1 WHERE id > 5');
+    await rig.once();
+    await rig.expectEqual('t');
+  };
+  await rig.source(
+    `CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES ${range(1, 20).map((id) => `(${id}, 0)`)}`,
+  );
+  await rig.once();
+
+  await withCluster(servers.kafka, async (cluster) => {
+    const topics = [{ name: topic, count: 7, assignments: null }];
+    await createPartitionsV3.api.async(await cluster.controller(), topics, 30_000, false);
+    await expect.poll(async () => (await cluster.partitionCounts([topic])).get(topic)).toBe(7);
+  });
+  await change();
+  await change();
+  // A consumer of each partition, which knows nothing of the others, must end with each row in just one.
+  const held = range(0, 7).map(() => new Set());
+  for (const { partition, value } of await readTopic(servers.kafka, topic)) {
+    const { op, after } = JSON.parse(String(value));
+    if (op === 't') held[partition].clear();
+    else held[partition].add(after.id);
+  }
+  expect(held.flatMap((ids) => [...ids]).sort((a, b) => a - b)).toEqual(range(1, 20));
+  expect((await rig.events('t')).filter(({ op }) => op === 't')).toHaveLength(2);
+
+  await withCluster(servers.kafka, (cluster) => deleteTopic(cluster, topic));
+  await change();
 });
 
 test('a record that is too large stops the pipeline, and goes through once the fix is applied', async () => {

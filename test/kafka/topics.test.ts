@@ -47,6 +47,20 @@ describe('values that an event has no room for', () => {
     expect(JSON.parse(headers['__tailrace.omitted'])).toEqual(['s', 'b', 'words', 'numbers']);
   });
 
+  test('with values=text, a header tells an unchanged TOAST value from a dropped column', async () => {
+    const rig = await servers.rig('kafka', undefined, 'postgres');
+    const sink = urlOf(rig, { values: 'text' });
+    await rig.source(`CREATE TABLE t (id INT PRIMARY KEY, n INT, s TEXT); ALTER TABLE t ALTER s SET STORAGE EXTERNAL;
+      INSERT INTO t VALUES (1, 1, repeat('s', 9000))`);
+    await rig.once({ sink });
+    await rig.source('UPDATE t SET n = 2');
+    await rig.once({ sink });
+
+    const [copied, updated] = await messagesOf(rig, 't');
+    expect(updated.after).toEqual({ id: 1, n: 2 });
+    expect([copied, updated].map(({ headers }) => headers['__tailrace.omitted'])).toEqual([undefined, '["s"]']);
+  });
+
   test('a zero date is null with its text in a header, and stays text in a key', async () => {
     const rig = await servers.rig('kafka');
     await rig.source(`SET sql_mode = ''; CREATE TABLE t (day DATE PRIMARY KEY, at DATETIME NOT NULL);
@@ -96,6 +110,20 @@ test('a wider key, which moves rows to other partitions, has the table copied ag
     'ALTER',
     'DROP',
   ]);
+});
+
+test('a parameter that changes the bytes of keys has the table copied again, and no other does', async () => {
+  const rig = await servers.rig('kafka');
+  const change = async (parameters: object) => {
+    await rig.source('UPDATE t SET n = n + 1');
+    await rig.once({ sink: urlOf(rig, { 'topic.partitions': 2, ...parameters }) });
+    return (await messagesOf(rig, 't')).filter((message) => (message.payload ?? message).op === 'r').length;
+  };
+  await rig.source('CREATE TABLE t (id INT PRIMARY KEY, n DECIMAL(5, 2)); INSERT INTO t VALUES (1, 0)');
+  expect(await change({})).toBe(1);
+  expect(await change({ 'decimal.handling.mode': 'string' })).toBe(1);
+  expect(await change({ 'schemas.enable': false })).toBe(2);
+  expect(await change({ 'schemas.enable': false })).toBe(2);
 });
 
 describe('Avro', () => {

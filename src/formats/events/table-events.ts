@@ -65,8 +65,12 @@ export class TableEvents {
   /** What a key's bytes depend on, apart from its values. */
   get keyShape(): unknown {
     const { schema } = this.images.key(REGULAR, mainRow);
-    if (this.#settings.modes.hasSchema || schema.type !== 'struct') return schema;
-    return schema.fields.map(([name, field]) => [name, field.type.replace(/\d+$/, ''), field.name]);
+    const { columns, key } = this.images.schema;
+    const { modes } = this.#settings;
+    // Several encodings of bytes have one schema.
+    const encoding = key.some((index) => columns[index].type.kind === 'binary') && modes.binary;
+    if (modes.hasSchema || schema.type !== 'struct') return [schema, encoding];
+    return [schema.fields.map(([name, field]) => [name, field.type.replace(/\d+$/, ''), field.name]), encoding];
   }
 
   #makeValue(kind: Kind, variant: Variant): Template {

@@ -3,10 +3,11 @@ import type { EventFormat, TableEvents } from '../../formats/events/table-events
 import type { Template } from '../../formats/events/template.ts';
 import { TransactionTally } from '../../formats/events/transactions.ts';
 import type { Headers } from '../../kafka/record-batch.ts';
-import { type TableName, tableLabel } from '../../model/schema.ts';
+import { type TableName, type TableSchema, tableLabel } from '../../model/schema.ts';
 import type { SinkWrite } from '../../model/sink.ts';
 import { regularHeaders, specialHeaders } from './headers.ts';
 import type { Outlet, Topic } from './outlet.ts';
+import type { Placements } from './placements.ts';
 import { topicOf } from './settings.ts';
 
 interface Route {
@@ -20,14 +21,16 @@ interface Route {
 export class EventWriter {
   readonly #outlet: Outlet;
   readonly #format: EventFormat;
+  readonly #placements: Placements;
   readonly #event: EventCursor;
   readonly #routes = new WeakMap<TableName, Route>();
   #transactions: { readonly tally: TransactionTally; readonly topic: Topic } | undefined;
 
-  constructor(outlet: Outlet, format: EventFormat) {
+  constructor(outlet: Outlet, format: EventFormat, placements: Placements, clock: () => number) {
     this.#outlet = outlet;
     this.#format = format;
-    this.#event = new EventCursor(format.settings);
+    this.#placements = placements;
+    this.#event = new EventCursor(format.settings, clock);
   }
 
   async write(write: SinkWrite): Promise<void> {
@@ -35,10 +38,13 @@ export class EventWriter {
     const event = this.#event;
     if (this.#format.settings.transactionBlocks && !this.#transactions) await this.#openTransactionTopic();
     // A `t` must reach partitions that are new, and an empty table gets its topic even if `t` is left out.
-    if (write.kind !== 'rows') await this.#openRoute(write.table);
+    if (write.kind !== 'rows') {
+      const { table, topic } = await this.#openRoute(write.table);
+      this.#placements.startOver(table, topic);
+    }
     event.start(write);
     while (event.next()) {
-      const route = this.#routes.get(event.table) ?? (await this.#openRoute(event.table));
+      const route = this.#routes.get(event.table) ?? (await this.#resumeRoute(event.table));
       const { table, topic } = route;
       const unusual = table.images.isUnusual(event);
       const key = table.key(event, unusual);
@@ -102,6 +108,12 @@ export class EventWriter {
     const topic = await this.#outlet.topic(topicOf(name, this.#outlet.settings));
     const route = { table, label: tableLabel(name), topic, headers: regularHeaders(table) };
     this.#routes.set(name, route);
+    return route;
+  }
+
+  async #resumeRoute(table: TableName | TableSchema): Promise<Route> {
+    const route = await this.#openRoute(table);
+    this.#placements.goOn(route.table, route.topic);
     return route;
   }
 

@@ -9,6 +9,8 @@ import type { KafkaSinkSettings } from './settings.ts';
 
 export interface Topic {
   readonly name: string;
+  /** A topic that is created again gets another. */
+  readonly id: string | undefined;
   readonly writer: TopicWriter;
 }
 
@@ -31,7 +33,7 @@ export class Outlet {
   /** Asks the cluster afresh, and creates the topic if need be. */
   async topic(name: string, settings?: TopicSettings): Promise<Topic> {
     const info = await ensureTopic(this.#cluster, name, { ...this.settings.newTopics, ...settings });
-    return { name, writer: this.producer.writer(info) };
+    return { name, id: this.#cluster.topicId(name), writer: this.producer.writer(info) };
   }
 
   /** Subjects are named after the topic, as Confluent's serializers do by default. */

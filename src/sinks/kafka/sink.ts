@@ -13,9 +13,19 @@ import { checkTopics } from './check.ts';
 import { EventWriter } from './event-writer.ts';
 import { KafkaMailbox } from './mailbox.ts';
 import { Outlet } from './outlet.ts';
+import { Placements } from './placements.ts';
 import { followSchemas } from './schema-changes.ts';
 import { type KafkaSinkSettings, parseSettings } from './settings.ts';
-import { awaitVisible, ensureStateTopic, readSaved, type Saved, writeClaim, writeState } from './state-topic.ts';
+import {
+  awaitVisible,
+  ensureStateTopic,
+  followsDirectly,
+  NOTHING_SAVED,
+  readSaved,
+  type Saved,
+  writeClaim,
+  writeState,
+} from './state-topic.ts';
 
 /** How long an abort may hold up a stop or a retry. */
 const ABORT_WITHIN_MS = 2000;
@@ -44,8 +54,9 @@ class KafkaSink implements Sink {
   readonly #format: EventFormat;
   readonly #id = randomUUID();
   #hasClaimed = false;
-  #saved: Saved = { claim: undefined, state: undefined };
+  #saved: Saved = NOTHING_SAVED;
   #session: Session | undefined;
+  #latestMs = 0;
 
   constructor(settings: KafkaSinkSettings, errand: boolean) {
     this.#settings = settings;
@@ -78,18 +89,27 @@ class KafkaSink implements Sink {
     const topic = await ensureStateTopic(cluster, this.#settings);
     const producer = await Producer.start(cluster, transactionalId, transactionTimeoutMs);
     const saved = await readSaved(cluster, stateTopic, { awaitOpen: true });
+    if (this.#hasClaimed) this.#refuseIfReplaced(saved);
     const obstacles = this.#checkLayout(saved);
     if (obstacles.length > 0) throw new CheckFailedError(obstacles);
 
     const stateWriter = producer.writer(topic);
     const owner = this.#errand ? saved.claim?.owner : this.#id;
-    const claim = { format: STATE_FORMAT, writer: this.#id, owner, layout: this.#layout };
+    const claim = { format: STATE_FORMAT, writer: this.#id, session: randomUUID(), owner, layout: this.#layout };
     writeClaim(stateWriter, claim);
-    await producer.commit();
+    await producer.commit().catch((error) => {
+      // The next `open` finds out whether that was a pipeline or only a command.
+      throw error instanceof FencedError && this.#hasClaimed ? interrupted() : error;
+    });
+    if (!(await followsDirectly(cluster, stateTopic, saved, claim)))
+      throw new TailraceError('KAFKA_INTERRUPTED', `A broker gave an outdated answer about ${stateTopic}.`);
     this.#hasClaimed = true;
-    this.#saved = { claim, state: saved.state };
+    this.#saved = { ...saved, claim };
     const outlet = new Outlet(cluster, producer, this.#settings);
-    this.#session = { outlet, events: new EventWriter(outlet, this.#format), stateWriter };
+    const placements = new Placements(saved.placements, stateWriter);
+    const events = new EventWriter(outlet, this.#format, placements, () => this.#nowMs());
+    this.#latestMs = Math.max(this.#latestMs, saved.state?.checkpoint.savedAtMs ?? 0);
+    this.#session = { outlet, events, stateWriter };
     return saved.state;
   }
 
@@ -134,6 +154,12 @@ class KafkaSink implements Sink {
     return this.abort();
   }
 
+  /** Consumers merge partitions by `ts_ms`, so it stands still when the clock is set back or is behind the last writer's. */
+  #nowMs(): number {
+    this.#latestMs = Math.max(this.#latestMs, Date.now());
+    return this.#latestMs;
+  }
+
   get #layout(): string {
     const { name, format } = this.#settings.events;
     return `topic.prefix=${name}&format=${format}`;
@@ -171,7 +197,11 @@ class KafkaSink implements Sink {
         this.#refuseIfReplaced(saved);
         if (saved.claim?.writer !== this.#id) break;
       }
-      throw new TailraceError('KAFKA_INTERRUPTED', 'Another process wrote to the pipeline for a while.');
+      throw interrupted();
     }
   }
+}
+
+function interrupted(): TailraceError {
+  return new TailraceError('KAFKA_INTERRUPTED', 'Another process wrote to the pipeline for a while.');
 }

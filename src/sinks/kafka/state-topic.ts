@@ -1,7 +1,8 @@
 import { ByteOutput } from '../../formats/byte-output.ts';
-import type { Cluster } from '../../kafka/cluster.ts';
+import { BROKER_TIMEOUT_MS, type Cluster } from '../../kafka/cluster.ts';
 import { isBrokerError } from '../../kafka/errors.ts';
-import { readPartition } from '../../kafka/read-committed.ts';
+import { fetchPartition, offsetAt } from '../../kafka/fetch.ts';
+import { type KafkaRecord, readCommitted, readPartition } from '../../kafka/read-committed.ts';
 import type { TopicWriter } from '../../kafka/topic-writer.ts';
 import { describeTopics, ensureTopic, type TopicInfo } from '../../kafka/topics.ts';
 import { UsageError } from '../../model/errors.ts';
@@ -14,12 +15,13 @@ import {
 } from '../../model/state.ts';
 import type { KafkaSinkSettings } from './settings.ts';
 
-// The topic is compacted. Its first partition has a record for the claim, one for the checkpoint and one for each
+// The topic is compacted. Its first partition has a record for the claim, one for the checkpoint and two for each
 // table, so a commit costs the same with one table or thousands. Its second is the mailbox.
 
 export const STATE_PARTITION = 0;
 export const MAILBOX_PARTITION = 1;
-const [CLAIM, CHECKPOINT, TABLE] = ['claim', 'checkpoint', 'table '];
+const [CLAIM, CHECKPOINT, TABLE, TOPIC] = ['claim', 'checkpoint', 'table ', 'topic '];
+const CLAIM_POLL_MS = 500;
 const COMPACTED = { 'cleanup.policy': 'compact' };
 /** Only closed segments are compacted, and every start reads the rest. */
 const QUICK_TO_READ = {
@@ -32,16 +34,32 @@ const QUICK_TO_READ = {
 export interface Claim {
   readonly format: number;
   readonly writer: string;
+  /** Tells one writer's claims apart. */
+  readonly session: string;
   /** The last writer that was a pipeline, and not a command on an errand. */
   readonly owner: string | undefined;
   /** The parameters that a pipeline cannot change, as in a URL. */
   readonly layout: string;
 }
 
+/** The topic that has a table's rows, and the number of partitions by which their keys were spread. */
+export interface Placement {
+  readonly topicId: string | undefined;
+  readonly partitions: number;
+  /** A digest of how the keys are written, where that decides their partitions. */
+  readonly keys?: string;
+}
+
 export interface Saved {
   readonly claim: Claim | undefined;
   readonly state: PipelineState | undefined;
+  /** By the topic's name. */
+  readonly placements: ReadonlyMap<string, Placement>;
+  /** The offset up to which the state topic was read. */
+  readonly end: number;
 }
+
+export const NOTHING_SAVED: Saved = { claim: undefined, state: undefined, placements: new Map(), end: 0 };
 
 export async function ensureStateTopic(
   cluster: Cluster,
@@ -59,7 +77,7 @@ export async function ensureStateTopic(
 /** Set `awaitOpen` once the earlier writer has been fenced. */
 export async function readSaved(cluster: Cluster, topic: string, { awaitOpen = false } = {}): Promise<Saved> {
   const [info] = await describeTopics(cluster, [topic]);
-  if (!info) return { claim: undefined, state: undefined };
+  if (!info) return NOTHING_SAVED;
   if ((info.cleanupPolicy ?? 'compact') !== 'compact' || info.partitionCount <= MAILBOX_PARTITION) {
     throw new UsageError(
       `The topic ${topic} is not fit to keep the pipeline's state.`,
@@ -67,9 +85,12 @@ export async function readSaved(cluster: Cluster, topic: string, { awaitOpen = f
     );
   }
   const latest = new Map<string, Buffer | null>();
-  await readPartition(cluster, { topic, partition: STATE_PARTITION, awaitOpen }, ({ key, value }) =>
-    latest.set(String(key), value),
-  );
+  // A new leader that does not yet know how much is committed serves a fetch with too little, but refuses this.
+  let end = await offsetAt(cluster, { topic, partition: STATE_PARTITION }, 'end');
+  await readPartition(cluster, { topic, partition: STATE_PARTITION, awaitOpen }, ({ key, value, offset }) => {
+    latest.set(String(key), value);
+    end = Math.max(end, offset + 1);
+  });
 
   const foreign = new UsageError(
     `The topic ${topic} holds records that Tailrace did not write.`,
@@ -85,13 +106,31 @@ export async function readSaved(cluster: Cluster, topic: string, { awaitOpen = f
   const claim = parsed<Claim>(CLAIM);
   if (claim) assertReadableFormat(claim.format);
   else if (latest.size > 0) throw foreign;
-  const tables = new Map<string, TableState>();
-  for (const key of latest.keys()) {
-    const table = key.startsWith(TABLE) ? parsed<TableState>(key) : undefined;
-    if (table) tables.set(key.slice(TABLE.length), table);
-  }
+  const all = <T>(prefix: string): Map<string, T> => {
+    const found = new Map<string, T>();
+    for (const key of latest.keys()) {
+      const value = key.startsWith(prefix) ? parsed<T>(key) : undefined;
+      if (value) found.set(key.slice(prefix.length), value);
+    }
+    return found;
+  };
   const checkpoint = parsed<Checkpoint>(CHECKPOINT);
-  return { claim, state: checkpoint && { checkpoint, tables } };
+  const state = checkpoint && { checkpoint, tables: all<TableState>(TABLE) };
+  return { claim, state, placements: all<Placement>(TOPIC), end };
+}
+
+/**
+ * Whether this committed claim is the next record after what was read, which proves that nothing was missed. Any broker
+ * that takes itself for the leader serves a read, but a write needs all the replicas in sync.
+ */
+export async function followsDirectly(cluster: Cluster, topic: string, { end }: Saved, claim: Claim): Promise<boolean> {
+  const records: KafkaRecord[] = [];
+  const giveUpAtMs = performance.now() + BROKER_TIMEOUT_MS;
+  for (let offset = end; records.length === 0 && performance.now() < giveUpAtMs; ) {
+    const fetched = await fetchPartition(cluster, { topic, partition: STATE_PARTITION, offset }, CLAIM_POLL_MS);
+    offset = await readCommitted(fetched, offset, (record) => records.push(record));
+  }
+  return String(records[0]?.value) === JSON.stringify(claim);
 }
 
 /** Readers see the end of a transaction a moment after the broker has answered it. This waits for that. */
@@ -101,6 +140,10 @@ export function awaitVisible(cluster: Cluster, topic: string): Promise<void> {
 
 export function writeClaim(writer: TopicWriter, claim: Claim): void {
   put(writer, CLAIM, claim);
+}
+
+export function writePlacement(writer: TopicWriter, topic: string, placement: Placement): void {
+  put(writer, TOPIC + topic, placement);
 }
 
 /** Writes the checkpoint, and the tables that differ from `earlier`. */
