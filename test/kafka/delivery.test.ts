@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { createPartitionsV3, initProducerIdV4, ProtocolError } from '@platformatic/kafka';
+import { createPartitionsV3, endTxnV3, initProducerIdV4, ProtocolError } from '@platformatic/kafka';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { parseConfig, resyncTables } from '../../src/index.ts';
 import { deleteTopic, ensureTopic } from '../../src/kafka/topics.ts';
 import { createSink } from '../../src/sinks/kafka/sink.ts';
 import * as stateTopic from '../../src/sinks/kafka/state-topic.ts';
-import { commitInserts, inserts, optionsFor, range, stateAt } from '../sinks/jsonl/fixtures.ts';
+import { commitInserts, inserts, liveTables, optionsFor, range, stateAt } from '../sinks/jsonl/fixtures.ts';
 import { createBank, seededRandom, startTransfers } from '../support/bank.ts';
 import { startCommand, tailrace } from '../support/command.ts';
 import { LONG } from '../support/long.ts';
@@ -283,6 +283,26 @@ test('a table is copied again if its topic gets more partitions, or is deleted',
 
   await withCluster(servers.kafka, (cluster) => deleteTopic(cluster, topic));
   await change();
+});
+
+test('the state of 2,000 tables is whole after compaction, with none that was removed or aborted', async () => {
+  const topic = '_tailrace-compacted-state';
+  const configs = { 'cleanup.policy': 'compact', 'segment.ms': '100', 'min.cleanable.dirty.ratio': '0' };
+  await withCluster(servers.kafka, (cluster) => ensureTopic(cluster, topic, { partitions: 2, configs }));
+  const sink = sinkNamed('compacted', { 'include.schema.changes': false });
+  await sink.open();
+  await sink.commit(stateAt(1, liveTables(2100)));
+  const kept = stateAt(2, liveTables(2000));
+  await sink.commit(kept);
+
+  const end = vi.spyOn(endTxnV3.api, 'async').mockRejectedValueOnce(new Error('cut off'));
+  onTestFinished(() => end.mockRestore());
+  await expect(sink.commit(stateAt(3, liveTables(5)))).rejects.toThrow('cut off');
+  await sink.abort();
+  // Each claim may close a segment.
+  const records = () => sink.open().then(() => readTopic(servers.kafka, topic));
+  await expect.poll(async () => (await records()).length, { timeout: 60_000, interval: 300 }).toBeLessThan(3000);
+  expect(await sinkNamed('compacted').open()).toEqual(kept);
 });
 
 test('a record that is too large stops the pipeline, and goes through once the fix is applied', async () => {
