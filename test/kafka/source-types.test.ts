@@ -49,6 +49,8 @@ const SETUPS: { settings: Properties; mysql: Differences; postgres: Differences 
   { settings: { 'time.precision.mode': 'microseconds' }, mysql: {}, postgres: { span: SPAN } },
 ];
 const NO_SCHEMAS = { 'key.converter.schemas.enable': false, 'value.converter.schemas.enable': false };
+/** The test's Databend can only send these as text. */
+const INTERVALS = ['t0', 't6', 'span'];
 const PLAIN_COLUMNS = ['id', 'i16', 'i32', 'i64', 'fixed', 'name', 'body', 'size', 'state'];
 
 /** PostgreSQL's values that are stored out of their row. Debezium has no placeholder for the last. */
@@ -112,7 +114,7 @@ describe.runIf(LONG).each(SOURCES)("Debezium's %s connector", (source) => {
     }
     async function columnsOf(one: Rig, names: string[]): Promise<Record<string, string[]>> {
       const rows = await one.query(
-        `SELECT ${names.map((name) => `"${name}"`)} FROM ${one.current('every')} t ORDER BY id`,
+        `SELECT ${names.map((name) => (INTERVALS.includes(name) ? `CAST(${name} AS VARCHAR)` : `"${name}"`))} FROM ${one.current('every')} t ORDER BY id`,
       );
       // Debezium spaces MySQL's JSON in two ways.
       const text = (name: string, value: unknown) => String(value).replace(name === 'doc' ? / /g : /^$/, '');
