@@ -36,7 +36,7 @@ const SETUPS: { settings: Properties; mysql: Differences; postgres: Differences 
       t6: /59\.999(000)?$/,
       ts6: /04:05(\.0+)?$/,
       bytes: '00ff',
-      moments: /04:05(\.0+)?['"]/,
+      moments: /04:05(\.0+)?$/,
       prices: /1\.50/,
     },
   },
