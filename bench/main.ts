@@ -80,7 +80,9 @@ async function runWorkload(stage: Stage, workload: Workload, options: Options, r
   await runAll(source, workload.fill?.());
   for (const scenario of workload.scenarios) {
     const contenders = contendersIn(scenario, source, options);
-    const rounds = new Map(contenders.map((one) => [one, options.runs ?? (one.isMain ? MAIN_ROUNDS : 1)]));
+    const rounds = new Map(
+      contenders.map((one) => [one, options.runs ?? (one.isMain && !scenario.isSlow ? MAIN_ROUNDS : 1)]),
+    );
     if (contenders.length === 0) await runAll(source, scenario.write?.());
     else if (scenario.kind === 'steady') await runSteady(stage, contenders, results.steady);
     else results.races.push(await runRace(stage, scenario, rounds));

@@ -33,6 +33,8 @@ export interface Scenario {
   readonly kind: 'snapshot' | 'catch-up' | 'steady';
   /** Whether every path runs in it, and not only the main ones. */
   readonly isReference?: boolean;
+  /** Whether even the main readers run only once, to save time. */
+  readonly isSlow?: boolean;
   /** How many row events it gives a reader. */
   readonly events: number;
   write?(): Iterable<string>;

@@ -57,7 +57,10 @@ export function manyTables(sql: Spelling, scale: number): Workload {
   const tables = Array.from({ length }, (_, at) => ({ name: `orders${at}`, columns, hasKey: true }));
   const insert = (index: number) => [insertRows(sql, tables[index % length], Math.floor(index / length) * rows, rows)];
   const write = () => transactions(length * turns, insert);
-  return { tables, scenarios: [{ name: 'tables', kind: 'catch-up', events: length * turns * rows, write }] };
+  return {
+    tables,
+    scenarios: [{ name: 'tables', kind: 'catch-up', isSlow: true, events: length * turns * rows, write }],
+  };
 }
 
 export function tenRows(sql: Spelling): Workload {
