@@ -88,7 +88,7 @@ export class TableSink implements Sink {
         reason: 'its table in the sink was replaced or dropped',
       };
     });
-    await this.#tableWriter.dropHiddenCopies(state?.tables ?? new Map());
+    await this.#tableWriter.hiddenCopies.keepOnly(state?.tables ?? new Map());
     this.#warehouse.rest?.();
     return state;
   }
@@ -154,7 +154,7 @@ export class TableSink implements Sink {
   async drop(): Promise<boolean> {
     if (!(await this.#inspect()).saved) return false;
     await this.open();
-    await this.#opened.dropHiddenCopies(new Map());
+    await this.#opened.hiddenCopies.keepOnly(new Map());
     await this.#store.drop(await this.#warehouse.openWriter());
     return true;
   }

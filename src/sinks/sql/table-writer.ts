@@ -7,7 +7,8 @@ import { canAlter } from './alteration.ts';
 import { BatchWriter } from './batch-writer.ts';
 import { columnObstacle } from './check.ts';
 import { countDrift } from './drift.ts';
-import { definitionOf, type Layout, layoutOf, needsStamps, type Target, targetName } from './layout.ts';
+import { HiddenCopies } from './hidden-copies.ts';
+import { type Layout, layoutOf, needsStamps, type Target, targetName } from './layout.ts';
 import { lookUp } from './lookup.ts';
 import { ModeWriter } from './modes.ts';
 import { Objects, PipelineNames } from './objects.ts';
@@ -16,20 +17,19 @@ import { type Publication, Publisher } from './publisher.ts';
 import { Stager } from './staging.ts';
 import { type Stamps, stampRows } from './stamps.ts';
 import type { Saved, TableRecord } from './state-store.ts';
-import { type ObjectName, qualified, runAll } from './warehouse.ts';
+import { qualified, runAll } from './warehouse.ts';
 
 const COMMITS_PER_UPKEEP = 50;
 
 /** A table sink's transactions, from one takeover until the next failure. All DDL stays outside them. */
 export class TableWriter {
+  readonly hiddenCopies: HiddenCopies;
   readonly #parts: WriterParts;
   readonly #names: PipelineNames;
   readonly #stager: Stager;
   readonly #modes: ModeWriter;
   readonly #batches: BatchWriter;
   readonly #records: Map<string, TableRecord>;
-  /** The hidden copies that exist, by name. */
-  readonly #hidden: Map<string, ObjectName>;
   readonly #needUpkeep = new Set<string>();
   #drift = new Map<string, number>();
   #tables: TableStates = new Map();
@@ -43,9 +43,7 @@ export class TableWriter {
     this.#modes = new ModeWriter(dialect, writer);
     this.#batches = new BatchWriter(parts, this.#stager, this.#modes);
     this.#records = saved.records;
-    this.#hidden = new Map(
-      objects.names.filter((name) => this.#names.isHiddenCopy(name)).map((name) => [name.name, name]),
-    );
+    this.hiddenCopies = new HiddenCopies(parts, this.#names, objects);
   }
 
   async begin(tables: TableStates): Promise<void> {
@@ -100,7 +98,7 @@ export class TableWriter {
       if (record) this.#records.set(id, record);
       else this.#records.delete(id);
     }
-    if (tablesChanged) await this.dropHiddenCopies(tables);
+    if (tablesChanged) await this.hiddenCopies.keepOnly(tables);
     if (store.commits % COMMITS_PER_UPKEEP === 0) await this.#upkeep();
   }
 
@@ -158,20 +156,6 @@ export class TableWriter {
     return drift;
   }
 
-  /** Drops every hidden copy but those that these saved tables are still filling. */
-  async dropHiddenCopies(tables: TableStates): Promise<void> {
-    const { dialect, writer, misfits } = this.#parts;
-    const wanted = new Set(
-      [...tables.values()].flatMap((state) => (state.copy ? [this.#names.hiddenCopy(state).name] : [])),
-    );
-    for (const [key, name] of this.#hidden) {
-      if (wanted.has(key)) continue;
-      await misfits.erase(name);
-      await writer.run(`DROP TABLE IF EXISTS ${qualified(dialect, name)}`);
-      this.#hidden.delete(key);
-    }
-  }
-
   async #checkDrift(target: Target, batch: RowBatch): Promise<void> {
     const id = tableId(batch.schema);
     if (this.#names.isHiddenCopy(target.name) || this.#tables.get(id)?.startsEmpty) return;
@@ -180,22 +164,11 @@ export class TableWriter {
     if (rows > 0) this.#drift.set(id, (this.#drift.get(id) ?? 0) + rows);
   }
 
-  async #createHiddenCopies(tables: TableStates): Promise<void> {
-    const { dialect, writer, store } = this.#parts;
-    const started = [...tables].filter(
-      ([id, { copy }]) => copy && copy.number !== this.#records.get(id)?.state.copy?.number,
+  #createHiddenCopies(tables: TableStates): Promise<void> {
+    const started = [...tables.values()].filter(
+      ({ table, copy }) => copy && copy.number !== this.#records.get(tableId(table))?.state.copy?.number,
     );
-    if (started.length === 0) return;
-    await store.assertWriter(writer);
-    const copies = started.map(([, state]) =>
-      definitionOf(dialect, this.#hiddenTarget(state), this.#names.copyMark(state)),
-    );
-    const schemas = [...new Set(copies.map(({ name }) => name.schema))];
-    await runAll(
-      writer,
-      dialect.atomically([...schemas.flatMap(dialect.createSchema), ...copies.flatMap(dialect.createTable)]),
-    );
-    for (const { name } of copies) this.#hidden.set(name.name, name);
+    return this.hiddenCopies.create(started, (state) => this.#hiddenTarget(state));
   }
 
   #targetsOf(table: TableName, routes: Routes | undefined): Target[] {
