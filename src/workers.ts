@@ -10,6 +10,8 @@ import type { Team } from './model/team.ts';
 
 /** Longer than a worker takes to learn that a table is no longer its own. */
 const RETRY_MS = 3000;
+/** After this many failures to reach its group, a worker's tables are probably another's. */
+const FAILURES_TO_LET_GO = 10;
 
 type Run = (config: PipelineConfig, signal: AbortSignal, observer: Observer) => Promise<void>;
 
@@ -108,6 +110,7 @@ export async function runWorker(
       if (signal.aborted) break;
       if (!isTransient(error)) failing.abort(error);
       else observer.log('warn', `${error.message} Trying again.`, { code: error.code, failures: failures + 1 });
+      if (failures >= FAILURES_TO_LET_GO) adopt([]);
       await sleep(Math.min(backoffMs(failures++), RETRY_MS), undefined, { signal }).catch(() => {});
     }
   }

@@ -14,6 +14,8 @@ interface Details {
   readonly pos?: number;
   readonly snapshot?: string;
   readonly run?: string;
+  /** More of the `source` block. */
+  readonly more?: object;
   /** Gives the message a schema, with these of its columns required. */
   readonly required?: string[];
 }
@@ -25,8 +27,21 @@ export function doubtCases(servers: Servers): void {
     const { database } = rig.parts;
     const topic = `${database}.${database}.t`;
     const down = downstream(rig, servers.kafka);
-    const letter = (op: string, row: Row, { at, pos = at, snapshot = 'false', run, required }: Details): Letter => {
-      const source = { version: '3', connector: 'mysql', ts_ms: pos, snapshot, file: 'log.000001', pos, row: 0 };
+    const letter = (
+      op: string,
+      row: Row,
+      { at, pos = at, snapshot = 'false', run, required, more }: Details,
+    ): Letter => {
+      const source = {
+        version: '3',
+        connector: 'mysql',
+        ts_ms: pos,
+        snapshot,
+        file: 'log.000001',
+        pos,
+        row: 0,
+        ...more,
+      };
       const payload = { op, ts_ms: at, ts_us: at * 1000 + 1, source, [op === 'd' ? 'before' : 'after']: row };
       const fields = Object.keys(row).map((field) => ({ field, type: 'int32', optional: !required?.includes(field) }));
       const schema = { type: 'struct', fields: [{ field: 'after', type: 'struct', fields }] };
@@ -87,6 +102,29 @@ export function doubtCases(servers: Servers): void {
     const { letter, read } = await setUp();
     const spread = [0, 1].map((partition) => ({ ...letter('c', { n: 1 }, { at: partition + 1, pos: 1 }), partition }));
     await expect(read(spread, {}, { partitions: 2 })).rejects.toThrow('its rows are in several partitions');
+  });
+
+  test('a change from a lower place is new if its GTID is, as after a failover', async () => {
+    const { letter, read } = await setUp();
+    const insert = (n: number, pos: number, gtid: string) =>
+      letter('c', { n }, { at: n, pos, more: { ts_ms: 1, gtid } });
+    const letters = [
+      insert(1, 80, 'a:1'),
+      insert(2, 90, 'a:2'),
+      insert(1, 80, 'a:1'),
+      insert(3, 20, 'a:3'),
+      insert(4, 10, 'b:1'),
+    ];
+    expect(await read(letters)).toEqual(['1', '2', '3', '4']);
+  });
+
+  test("a copy of Tailrace's with no truncation before it does not double a table with no key", async () => {
+    const { letter, read } = await setUp();
+    const letters = [...'rrcrr'].map((op, at) =>
+      letter(op, { n: at }, { at: at + 1, more: { sequence: String(at + 1) } }),
+    );
+    await expect(read(letters)).rejects.toThrow('t has no key');
+    expect(await read([], { snapshots: 'replace' })).toEqual(['3', '4']);
   });
 
   test('a truncation in one partition counts for all, unless it comes after later rows', async () => {

@@ -27,6 +27,8 @@ export interface TableMarks {
   replacedMs?: number;
   /** For a table with no key, the partition that has its rows. */
   partition?: number;
+  /** For a table with no key, whether its last row was from one of Tailrace's copies. */
+  inCopy?: boolean;
   /** The columns that have had a value which `mayComeAsNull`. */
   longArrays?: readonly string[];
   /** When its topic was last found to have nothing more. */

@@ -167,7 +167,10 @@ export class TopicStream implements Decoder {
       const decoder = new MessageDecoder(topic.name, settings.registry);
       for (let partition = count; partition < topic.partitionCount; partition++) {
         const start = await offsetAt(cluster, { topic: topic.name, partition }, 'start');
-        const saved = this.#from.partitions[partitionId(topic.name, partition)] ?? { offset: start };
+        // A partition that was added since the table got rows is read from its first message, or found to have lost that.
+        const saved = this.#from.partitions[partitionId(topic.name, partition)] ?? {
+          offset: table.marks.empty ? start : 0,
+        };
         const from = Math.min(saved.offset, Math.max(saved.tiesFrom ?? saved.offset, start));
         table.hasGaps ||= start > 0;
         this.#queues.push(new ChangeQueue(this.#partition(topic.name, partition, from), table, decoder, saved));
@@ -182,7 +185,7 @@ export class TopicStream implements Decoder {
       transactions.add(this.#partition(topic, partition, Math.max(saved, start)), start > saved);
     }
     await Partition.assertSameTopics(cluster, this.#partitions);
-    if (known.length === 0) await this.#findOverdue();
+    if (known.length === 0) await this.#learnRetention();
     this.#discoveredAtMs = performance.now();
   }
 
@@ -191,13 +194,13 @@ export class TopicStream implements Decoder {
     return new Partition(topic, partition, offset, saved?.topicId ?? this.#parts.cluster.topicId(topic));
   }
 
-  async #findOverdue(): Promise<void> {
+  async #learnRetention(): Promise<void> {
     if (this.#tables.size === 0) return;
     for (const { name, tombstoneRetentionMs = 0 } of await describeTopics(this.#parts.cluster, [
       ...this.#tables.keys(),
     ])) {
       const table = this.#tables.get(name) as TopicTable;
-      table.isOverdue = Date.now() - (table.marks.drainedMs ?? Date.now()) > tombstoneRetentionMs;
+      table.tombstoneRetentionMs = tombstoneRetentionMs;
     }
   }
 

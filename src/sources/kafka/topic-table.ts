@@ -20,8 +20,7 @@ export class TopicTable {
   readonly marks: TableMarks;
   /** Whether messages may be missing from what is being read, through retention, compaction or the dead letters. */
   hasGaps = false;
-  /** Whether the topic went unread for longer than it keeps tombstones. */
-  isOverdue = false;
+  tombstoneRetentionMs = Number.POSITIVE_INFINITY;
   readonly #settings: KafkaSourceSettings;
   #writer: RowWriter;
   #schema: TopicSchema;
@@ -75,14 +74,15 @@ export class TopicTable {
 
   noteCompaction(): void {
     this.hasGaps = true;
-    if (!this.isOverdue || this.marks.empty) return;
+    const { empty, drainedMs = Date.now() } = this.marks;
+    if (empty || Date.now() - drainedMs <= this.tombstoneRetentionMs) return;
     throw messagesLost(
-      `${this.topic} went unread for longer than its delete.retention.ms, so compaction may have removed deletes`,
+      `${this.topic} was not read to its end for longer than its delete.retention.ms, so compaction may have removed deletes`,
     );
   }
 
   noteDrained(): void {
-    this.hasGaps = this.isOverdue = false;
+    this.hasGaps = false;
     this.marks.drainedMs = Date.now();
   }
 
@@ -96,11 +96,7 @@ export class TopicTable {
       marks.truncated = stamp;
       return;
     }
-    if (this.#schema.key.length === 0) {
-      marks.partition ??= partition;
-      if (marks.partition !== partition) throw this.#spread();
-      if (change.source.snapshot === 'incremental' && this.#settings.snapshots !== 'add') throw mayDouble(this.#schema);
-    }
+    if (this.#schema.key.length === 0) this.#admitKeyless(change, partition, transaction, buffer);
     if (startsSnapshot(change, marks)) this.#startSnapshot(change, transaction, buffer);
     buffer.addRows(this.#schema, transaction, (batch) => this.#writer.add(batch, change));
     if (stamp.place && !isCovered(stamp, marks.latest)) marks.latest = advanced(marks.latest, stamp);
@@ -114,6 +110,23 @@ export class TopicTable {
   #isVoid({ stamp, isTombstone }: Change): boolean {
     const { truncated, replacedMs = -1 } = this.marks;
     return !isTombstone && (isNoLater(stamp, truncated) || stamp.madeMs <= replacedMs);
+  }
+
+  #admitKeyless(
+    { op, stamp, source }: Change,
+    partition: number,
+    transaction: Transaction,
+    buffer: ChangeBuffer,
+  ): void {
+    const { marks } = this;
+    marks.partition ??= partition;
+    if (marks.partition !== partition) throw this.#spread();
+    if (source.snapshot === 'incremental' && this.#settings.snapshots !== 'add') throw mayDouble(this.#schema);
+    // Tailrace may be set to leave out the truncation before a copy.
+    const inCopy = op === 'r' && stamp.exact === true;
+    if (inCopy && !marks.inCopy && replacesRows(this.#schema, marks, this.#settings))
+      this.#truncate(transaction, buffer);
+    marks.inCopy = inCopy;
   }
 
   #startSnapshot({ stamp }: Change, transaction: Transaction, buffer: ChangeBuffer): void {

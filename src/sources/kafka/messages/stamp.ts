@@ -10,6 +10,8 @@ export interface Stamp {
   readonly place?: readonly [major: number, minor: number];
   /** Within one of PostgreSQL's transactions, only the minor part counts. */
   readonly scope?: number;
+  /** MySQL's or MariaDB's. It outlasts a failover, where places start anew. */
+  readonly gtid?: string;
   /** No other change has this place. */
   readonly exact?: true;
   /** It is the first row of its table in one of Debezium's snapshots. */
@@ -30,8 +32,9 @@ export function stampOf(envelope: Struct, source: Struct): Stamp {
   if (lsns)
     return { madeMs, timeMs, place: [Number(lsns[1] ?? 0), Number(lsns[2])], scope: Number(source.txId) || undefined };
   const file = typeof source.file === 'string' ? /\d+$/.exec(source.file) : null;
-  if (file && typeof source.pos === 'number') return { madeMs, timeMs, place: [Number(file[0]), source.pos] };
-  return { madeMs, timeMs };
+  if (!file || typeof source.pos !== 'number') return { madeMs, timeMs };
+  const gtid = typeof source.gtid === 'string' ? source.gtid : undefined;
+  return { madeMs, timeMs, place: [Number(file[0]), source.pos], gtid };
 }
 
 /** Nothing if either has no place. */
@@ -52,7 +55,10 @@ function rank({ first, place }: Stamp): number {
 
 /** Whether place and time agree that it comes no later than the mark. A change is never passed over on less. */
 export function isCovered(stamp: Stamp, mark: Stamp | undefined): boolean {
-  return mark !== undefined && (comparePlaces(stamp, mark) ?? 1) <= 0 && stamp.timeMs <= mark.timeMs;
+  if (mark === undefined || (comparePlaces(stamp, mark) ?? 1) > 0 || stamp.timeMs > mark.timeMs) return false;
+  if (!stamp.gtid || !mark.gtid || stamp.gtid === mark.gtid) return true;
+  const [own, other] = [stamp.gtid, mark.gtid].map((gtid) => /^(.*\D)(\d+)$/.exec(gtid) ?? []);
+  return own[1] === other[1] ? Number(own[2]) < Number(other[2]) : stamp.timeMs < mark.timeMs;
 }
 
 /** The same, but a snapshot's rows go by when they were made. */
