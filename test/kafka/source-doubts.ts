@@ -177,6 +177,16 @@ export function doubtCases(servers: Servers): void {
     expect(await rows()).toEqual(['1']);
   });
 
+  test('a tombstone deletes its row if no delete came before it, and otherwise changes nothing', async () => {
+    const { letter, read } = await setUp();
+    const insert = (id: number, at: number) => letter('c', { id, n: at }, { at });
+    const tombstone = (id: number) => ({ ...insert(id, 0), value: null });
+    expect(await read([insert(1, 1), insert(2, 2), tombstone(1)])).toEqual(['2,2']);
+    const sentTwice = [tombstone(2), insert(2, 4)];
+    expect(await read([letter('d', { id: 2, n: 2 }, { at: 3 }), ...sentTwice, ...sentTwice])).toEqual(['2,4']);
+    expect(await read([tombstone(2)])).toEqual([]);
+  });
+
   test.runIf(LONG).each([
     ['a tombstone stands for its delete', 3_600_000],
     ['a pause longer than tombstones last stops the pipeline', 1],

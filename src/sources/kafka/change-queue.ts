@@ -5,6 +5,7 @@ import { Malformed } from './messages/wire.ts';
 import type { Partition } from './partition.ts';
 import type { PartitionPosition } from './position.ts';
 import { Repeats } from './repeats.ts';
+import { Tombstones } from './tombstones.ts';
 import type { TopicTable } from './topic-table.ts';
 
 /** The first record of a partition cannot be used. */
@@ -23,9 +24,12 @@ export class ChangeQueue {
   readonly table: TopicTable;
   readonly #decoder: MessageDecoder;
   readonly #repeats: Repeats;
+  readonly #tombstones: Tombstones;
   /** Records before this have been applied, and are read only to know their repeats. */
   readonly #appliedUpTo: number;
   #head: Change | undefined;
+  /** The current record's key, if that is a delete, repeated or not. */
+  #deletedKey: Buffer | null | undefined;
   #saved: PartitionPosition;
 
   constructor(partition: Partition, table: TopicTable, decoder: MessageDecoder, saved: PartitionPosition) {
@@ -33,6 +37,7 @@ export class ChangeQueue {
     this.table = table;
     this.#decoder = decoder;
     this.#repeats = new Repeats(saved.mark);
+    this.#tombstones = new Tombstones(saved.afterDelete ?? false);
     this.#appliedUpTo = saved.offset;
     this.#saved = saved;
   }
@@ -40,7 +45,12 @@ export class ChangeQueue {
   get position(): PartitionPosition {
     const offset = this.partition.used;
     if (offset > this.#saved.offset)
-      this.#saved = { offset, topicId: this.partition.topicId, ...this.#repeats.position };
+      this.#saved = {
+        offset,
+        topicId: this.partition.topicId,
+        afterDelete: this.#tombstones.afterDelete,
+        ...this.#repeats.position,
+      };
     return this.#saved;
   }
 
@@ -64,17 +74,20 @@ export class ChangeQueue {
   }
 
   skip(): void {
-    this.#head = undefined;
+    this.#tombstones.pass(this.#deletedKey);
+    this.#head = this.#deletedKey = undefined;
     this.partition.shift();
   }
 
   #newChange(record: KafkaRecord): Change | undefined {
-    const { afterHole } = this.partition;
+    const lacksDelete = !record.value && record.offset >= this.#appliedUpTo && this.#tombstones.standsAlone(record.key);
+    const afterHole = this.partition.afterHole || lacksDelete;
     if (afterHole) this.table.noteCompaction();
     try {
       // A tombstone comes right after its delete, unless compaction has removed that.
       if (!record.value) return afterHole ? parseTombstone(record, this.#decoder) : undefined;
       const change = parseChange(record, record.value, this.#decoder);
+      if (change?.op === 'd') this.#deletedKey = record.key;
       return change && !this.#repeats.isRepeat(change) ? change : undefined;
     } catch (error) {
       if (!(error instanceof Malformed)) throw error;

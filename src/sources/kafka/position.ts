@@ -7,6 +7,8 @@ export interface PartitionPosition {
   readonly mark?: Stamp;
   /** From here on, changes share their place, so a restart reads them again to know their repeats. */
   readonly tiesFrom?: number;
+  /** A tombstone that comes next belongs to a delete that has been applied. */
+  readonly afterDelete?: boolean;
   /** A topic that is made again under its name has another. */
   readonly topicId?: string;
 }
@@ -31,7 +33,7 @@ export interface TableMarks {
   inCopy?: boolean;
   /** The columns that have had a value which `mayComeAsNull`. */
   longArrays?: readonly string[];
-  /** When its topic was last found to have nothing more. */
+  /** When its topic was last found to have nothing more, or else gave its first row. */
   drainedMs?: number;
   /** When it was first followed, the transaction topic had been read up to this time. */
   readonly joinedMs: number;

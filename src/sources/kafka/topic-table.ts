@@ -105,6 +105,7 @@ export class TopicTable {
     if (this.hasGaps) marks.snapshotIsAll = false;
     marks.madeMs = Math.max(marks.madeMs, stamp.madeMs);
     marks.empty = false;
+    marks.drainedMs ??= Date.now();
   }
 
   #isVoid({ stamp, isTombstone }: Change): boolean {
