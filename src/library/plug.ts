@@ -42,7 +42,7 @@ export function plug(input: SourceInput, sink: Keeper, write: Sink['write']): Pi
 }
 
 class PluggedSink implements Sink {
-  readonly pacing: Pacing = { commitIntervalMs: 0, gatherMs: 0, idleSaveMs: 10_000, batchBytes: 2 * 1024 * 1024 };
+  readonly pacing: Pacing = { commitIntervalMs: 0, gatherMs: 0, idleSaveMs: 10_000, batchBytes: 4 * 1024 * 1024 };
   readonly write: Sink['write'];
   readonly #sink: Keeper;
 

@@ -1,5 +1,5 @@
-import { cellText, elementTexts, maxWordTextBytes, wordWriter } from '../model/cell-text.ts';
-import { Cell, type Column, viewOf } from '../model/column.ts';
+import { cellText, elementTexts, maxWordTextBytes, type WordWriter, wordWriter } from '../model/cell-text.ts';
+import { Cell, type Column, copyBytes, viewOf } from '../model/column.ts';
 import type { TableSchema } from '../model/schema.ts';
 import type { LogicalType } from '../model/types.ts';
 
@@ -13,52 +13,95 @@ type ValueReader = (column: Column, row: number) => Value;
 const words = new Int32Array(2);
 const [doubles, signed, unsigned] = [Float64Array, BigInt64Array, BigUint64Array].map((View) => new View(words.buffer));
 
+/** Longer text gets a string of its own, so that keeping one value of a row keeps little else. */
+const MAX_JOINED_BYTES = 256;
+
+interface Field {
+  readonly index: number;
+  readonly name: string;
+  /** Absent if its values are their text. */
+  readonly read: ValueReader | undefined;
+  readonly write: WordWriter | undefined;
+}
+
 /** Makes objects of some columns of a table's rows. */
 export class RowMaker {
-  readonly #fields: readonly { readonly index: number; readonly name: string; readonly read: ValueReader }[];
+  readonly #fields: readonly Field[];
   /** A copy of it has all its fields at once, also one named `__proto__`. */
   readonly #blank: Row;
+  /** Making a string from bytes is a costly call, so a row's short texts are made as one and then cut apart. */
+  readonly #texts: Buffer;
+  readonly #view: DataView;
+  readonly #names: string[] = [];
+  readonly #ends: number[] = [];
 
   constructor({ columns }: TableSchema, indexes: readonly number[]) {
-    this.#fields = indexes.map((index) => ({ index, name: columns[index].name, read: readerOf(columns[index].type) }));
+    const types = indexes.map((index) => columns[index].type);
+    this.#fields = indexes.map((index, at) => ({
+      index,
+      name: columns[index].name,
+      read: readerOf(types[at]),
+      write: wordWriter(types[at]),
+    }));
     this.#blank = Object.fromEntries(this.#fields.map(({ name }) => [name, null]));
+    this.#texts = Buffer.alloc(
+      types.reduce((sum, type) => sum + Math.max(MAX_JOINED_BYTES, maxWordTextBytes(type)), 0),
+    );
+    this.#view = viewOf(this.#texts);
   }
 
   make(columns: readonly Column[], row: number): Row {
     const made = { ...this.#blank };
-    for (const { index, name, read } of this.#fields) {
+    let count = 0;
+    let end = 0;
+    for (const { index, name, read, write } of this.#fields) {
       const column = columns[index];
-      const state = column.states[row];
-      if (state === Cell.omitted) return this.#makePart(columns, row);
-      if (state !== Cell.null) made[name] = state === Cell.value ? read(column, row) : cellText(column, row);
+      const { states, words } = column;
+      if (states[row] === Cell.omitted) return this.#makePart(columns, row);
+      if (states[row] !== Cell.value || read || (!write && words[row + 1] - words[row] > MAX_JOINED_BYTES)) {
+        made[name] = cellValue(column, row, read);
+        continue;
+      }
+      if (write) end = write(this.#view, end, words, row);
+      else {
+        copyBytes(column.view, words[row], this.#view, end, words[row + 1] - words[row]);
+        end += words[row + 1] - words[row];
+      }
+      this.#names[count] = name;
+      this.#ends[count++] = end;
     }
+    if (count > 0) this.#cutTexts(made, count, end);
     return made;
   }
 
-  #makePart(columns: readonly Column[], row: number): Row {
-    const entries: [string, Value][] = [];
-    for (const { index, name, read } of this.#fields) {
-      const state = columns[index].states[row];
-      if (state === Cell.omitted) continue;
-      entries.push([name, state === Cell.null ? null : (state === Cell.value ? read : cellText)(columns[index], row)]);
+  #cutTexts(made: Row, count: number, byteCount: number): void {
+    const joined = this.#texts.toString(undefined, 0, byteCount);
+    const isAscii = joined.length === byteCount;
+    for (let at = 0, start = 0; at < count; start = this.#ends[at++]) {
+      const end = this.#ends[at];
+      made[this.#names[at]] = isAscii ? joined.slice(start, end) : this.#texts.toString(undefined, start, end);
     }
-    return Object.fromEntries(entries);
+  }
+
+  #makePart(columns: readonly Column[], row: number): Row {
+    const present = this.#fields.filter(({ index }) => columns[index].states[row] !== Cell.omitted);
+    return Object.fromEntries(present.map(({ index, name, read }) => [name, cellValue(columns[index], row, read)]));
   }
 }
 
-function readerOf(type: LogicalType): ValueReader {
+function cellValue(column: Column, row: number, read: ValueReader | undefined): Value {
+  const state = column.states[row];
+  if (state === Cell.null) return null;
+  return read && state === Cell.value ? read(column, row) : cellText(column, row);
+}
+
+function readerOf(type: LogicalType): ValueReader | undefined {
   if (type.kind === 'integer' && type.bits === 64) return doubleWordAs(type.signed ? signed : unsigned);
   if (type.kind === 'integer')
     return type.signed ? ({ words }, row) => words[row] : ({ words }, row) => words[row] >>> 0;
   if (type.kind === 'float' && type.bits === 64) return doubleWordAs(doubles);
-  if (['boolean', 'float', 'binary', 'array'].includes(type.kind)) {
-    return (column, row) => fromText(type, cellText(column, row));
-  }
-  const write = wordWriter(type);
-  if (!write) return ({ bytes, words }, row) => bytes.toString(undefined, words[row], words[row + 1]);
-  const text = Buffer.alloc(maxWordTextBytes(type));
-  const view = viewOf(text);
-  return ({ words }, row) => text.toString('latin1', 0, write(view, 0, words, row));
+  const isText = !['boolean', 'float', 'binary', 'array'].includes(type.kind);
+  return isText ? undefined : (column, row) => fromText(type, cellText(column, row));
 }
 
 function doubleWordAs(view: ArrayLike<number | bigint>): ValueReader {

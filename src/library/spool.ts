@@ -9,7 +9,7 @@ import { type Change, changeAt, countChanges, rowsOf, truncation } from './chang
 import { packRows, unpackRows } from './packed-rows.ts';
 
 /** Each chunk is one write, of a few megabytes at most. */
-const CHUNKS_IN_MEMORY = 4;
+const CHUNKS_IN_MEMORY = 2;
 
 interface Chunk {
   readonly schemas: readonly TableSchema[];

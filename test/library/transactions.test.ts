@@ -87,9 +87,9 @@ describe.each(SOURCES)('%s', (kind) => {
     const { rig, drain } = await shop();
     await drain();
     await rig.source(`INSERT INTO t WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 899)
-      SELECT i, repeat(char(97 + i % 26 USING ascii), 10000) FROM n; INSERT INTO t VALUES (900, '')`);
+      SELECT i, repeat(char(97 + i % 26 USING ascii), 20000) FROM n; INSERT INTO t VALUES (900, '')`);
     const [large, small] = await drain();
-    const expected = Array.from({ length: 900 }, (_, id) => String.fromCharCode(97 + (id % 26)).repeat(10000));
+    const expected = Array.from({ length: 900 }, (_, id) => String.fromCharCode(97 + (id % 26)).repeat(20000));
     expect(large.map(({ after }) => after.v)).toEqual(expected);
     expect(small).toHaveLength(1);
   });
