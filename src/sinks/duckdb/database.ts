@@ -2,9 +2,7 @@ import { chmod, stat, unlink } from 'node:fs/promises';
 import { type DuckDBConnection, DuckDBInstance, type DuckDBInstanceCache } from '@duckdb/node-api';
 import { TailraceError, UsageError } from '../../model/errors.ts';
 import { realFile, unlessMissing } from '../local-file.ts';
-
-/** Enough for ordinary tables, since DuckDB spills to disk. It is raised if some work cannot be done within it. */
-export const INITIAL_MEMORY_MB = 144;
+import { INITIAL_MEMORY_MB } from './memory-limit.ts';
 
 const SETTINGS = {
   autoinstall_known_extensions: 'false',

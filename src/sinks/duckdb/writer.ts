@@ -1,23 +1,24 @@
 import { closeSync, constants, ftruncateSync, openSync, writeFileSync } from 'node:fs';
 import { mkdir, rm, rmdir } from 'node:fs/promises';
-import { totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { DuckDBConnection, DuckDBMaterializedResult } from '@duckdb/node-api';
 import { TailraceError } from '../../model/errors.ts';
 import type { Waiting } from '../../model/sink.ts';
 import { explained } from '../file-errors.ts';
 import type { Writer } from '../sql/warehouse.ts';
-import { connect, INITIAL_MEMORY_MB, isOutOfMemory, withoutValues } from './database.ts';
+import { connect, isOutOfMemory, withoutValues } from './database.ts';
 import { literal } from './dialect.ts';
 import { type HeldFile, whenFree } from './held-file.ts';
+import { INITIAL_MEMORY_MB, MemoryLimit } from './memory-limit.ts';
+import { reload } from './reload.ts';
 
 /** It holds the file from its first statement until it is told to `rest`. */
 export class DuckdbWriter implements Writer {
   readonly #file: HeldFile;
   readonly #waiting: Waiting | undefined;
   readonly #stagedFile: string;
+  readonly #memory = new MemoryLimit();
   #connection: DuckDBConnection | undefined;
-  #memoryMb = INITIAL_MEMORY_MB;
   #detached = false;
 
   static async open(file: HeldFile, waiting: Waiting | undefined): Promise<DuckdbWriter> {
@@ -35,7 +36,10 @@ export class DuckdbWriter implements Writer {
 
   async run(sql: string): Promise<unknown[][]> {
     if (sql === 'ROLLBACK' && !this.#connection) return [];
-    if (sql === 'COMMIT') await this.#file.assertInPlace();
+    if (sql === 'COMMIT') {
+      await this.#file.assertInPlace();
+      this.#memory.noteCommit();
+    }
     return (await this.#execute(sql)).getRowsJson();
   }
 
@@ -43,7 +47,8 @@ export class DuckdbWriter implements Writer {
     return (await this.#execute(sql)).rowsChanged;
   }
 
-  async stage(parquet: Buffer): Promise<string> {
+  async stage(parquet: Buffer, rowCount: number, table?: string): Promise<string> {
+    if (this.#memory.makeRoomFor(rowCount, parquet.length, table)) await this.#execute(this.#memory.statement);
     const file = this.#stagedFile;
     await explained(file, async () => overwrite(file, parquet));
     // The path is a glob to DuckDB, and folders named like `a=b` would become columns.
@@ -85,7 +90,7 @@ export class DuckdbWriter implements Writer {
   async #connect(): Promise<DuckDBConnection> {
     if (this.#connection) return this.#connection;
     this.#connection = await connect(await whenFree(this.#waiting, () => this.#file.acquire()));
-    if (this.#memoryMb > INITIAL_MEMORY_MB) await this.#connection.run(`SET memory_limit = '${this.#memoryMb}MB'`);
+    if (this.#memory.mb > INITIAL_MEMORY_MB) await this.#connection.run(this.#memory.statement);
     return this.#connection;
   }
 
@@ -94,18 +99,25 @@ export class DuckdbWriter implements Writer {
     try {
       return await connection.run(sql);
     } catch (error) {
-      const canGrow = this.#memoryMb * 2 * 1e6 < totalmem();
-      throw isOutOfMemory(error) && canGrow ? await this.#raiseMemory(connection) : withoutValues(error);
+      if (isOutOfMemory(error) && this.#memory.double()) throw await this.#raiseMemory(connection, error);
+      // If this fails too, the first error says more.
+      if (sql === 'COMMIT') await reload(connection, this.#file.path).catch(() => {});
+      throw withoutValues(error);
     }
   }
 
-  async #raiseMemory(connection: DuckDBConnection): Promise<TailraceError> {
-    this.#memoryMb *= 2;
-    await connection.run('ROLLBACK').catch(() => {});
-    await connection.run(`SET memory_limit = '${this.#memoryMb}MB'`);
+  /** Returns an error that is retried only if the file could be reloaded. */
+  async #raiseMemory(connection: DuckDBConnection, cause: unknown): Promise<TailraceError> {
+    try {
+      await connection.run('ROLLBACK').catch(() => {});
+      await connection.run(this.#memory.statement);
+      await reload(connection, this.#file.path);
+    } catch {
+      return withoutValues(cause);
+    }
     return new TailraceError(
       'DUCKDB_MEMORY_RAISED',
-      `DuckDB needed more memory, and may now use ${this.#memoryMb} MB.`,
+      `DuckDB needed more memory, and may now use ${this.#memory.mb} MB.`,
     );
   }
 }

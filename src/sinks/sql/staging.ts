@@ -8,7 +8,7 @@ import { fitColumns, misfitTexts } from './fit.ts';
 import { type KeySpan, keySpanOf } from './key-span.ts';
 import type { Target } from './layout.ts';
 import type { Stamps } from './stamps.ts';
-import type { Dialect, Writer } from './warehouse.ts';
+import { type Dialect, objectLabel, type Writer } from './warehouse.ts';
 
 /**
  * Changes as a relation in the warehouse, with these columns:
@@ -98,7 +98,7 @@ export class Stager {
     const isNew = (row: number): boolean => ops.words[row] === Op.insert || ops.words[row] === Op.read;
     const seemsNew = history && !appending && rows.every(isNew);
     return async () => ({
-      relation: `(SELECT ${selected.join(', ')} FROM ${await this.#writer.stage(parquet, rows.length)} f)`,
+      relation: `(SELECT ${selected.join(', ')} FROM ${await this.#writer.stage(parquet, rows.length, objectLabel(target.name))} f)`,
       newKeys: seemsNew ? keySpanOf(columns[target.layout.key[0]], rows) : undefined,
       omitted,
       misfit,

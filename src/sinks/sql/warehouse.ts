@@ -89,9 +89,9 @@ export interface Writer {
   fence?(claim: () => Promise<void>): void;
   /**
    * Makes a Parquet file readable as a relation until `unstage`. A statement may name it only once: Databend gives a
-   * second scan of a file the columns of the first.
+   * second scan of a file the columns of the first. `table` is where its rows are to go, if anywhere.
    */
-  stage(parquet: Buffer, rowCount: number): Promise<string>;
+  stage(parquet: Buffer, rowCount: number, table?: string): Promise<string>;
   /** A relation with the same rows, fit for a `merge` into a table that it reads. */
   detach(relation: string): Promise<string>;
   unstage(): Promise<void>;
