@@ -52,7 +52,8 @@ export class TableReader {
     return this.#inView(async ({ connection, definition }) => {
       const range: KeyRange = after === undefined ? {} : { after };
       const sql = (await KeySql.of(connection, definition)).boundSql(this.#from, range, Math.max(Math.floor(rows), 1));
-      const [last] = await connection.query<{ bound: Bound }>(sql);
+      // With no statistics yet, the planner would sort the rest of the table for each range.
+      const [last] = await connection.query<{ bound: Bound }>(`SET LOCAL enable_sort = off; ${sql}`);
       return last ? { ...range, upTo: last.bound } : range;
     });
   }
