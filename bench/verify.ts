@@ -47,6 +47,11 @@ class Orders {
     this.#rows = rows;
   }
 
+  /** The same source, and a file that is yet to be made. */
+  elsewhere(): Orders {
+    return new Orders(this.#source, this.#rows);
+  }
+
   get hasWriter(): boolean {
     return existsSync(`${this.#file}.sock`);
   }
@@ -149,11 +154,12 @@ async function measureVerify(orders: Orders, rows: number, firstCopy: Outcome): 
   };
   await underWrites('`verify` under writes, finding the three rows', 3, PLANTED);
   await underWrites('`--repair` under writes', 0, PLANTED, '--repair');
-  writing = false;
-  await writer;
   const rate = Math.round((orders.updates / (performance.now() - startedAtMs)) * 1000);
   pipeline.stop();
   print(`The pipeline that did both, under ${rate} updates a second`, await pipeline.ended);
+  print('A first copy under the same writes', await orders.elsewhere().start('run', '--once').ended, firstCopy);
+  writing = false;
+  await writer;
   await orders.start('run', '--once').ended;
   await orders.assertSameSums();
   print('`verify` of the idle source, finding none', await verify(0, []), firstCopy);
