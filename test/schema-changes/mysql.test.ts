@@ -129,9 +129,9 @@ describe.each(['8.4', 'mariadb'] as const)('%s', (version) => {
     const [rig, follow] = await copied(`CREATE TABLE g (id INT PRIMARY KEY); INSERT INTO g VALUES (1), (2);
       CREATE TABLE p (k VARCHAR(9) PRIMARY KEY, g INT, FOREIGN KEY (g) REFERENCES g (id) ON DELETE CASCADE);
       CREATE TABLE t (id INT PRIMARY KEY, k VARCHAR(9), FOREIGN KEY (k) REFERENCES p (k) ON DELETE CASCADE);
-      INSERT INTO p VALUES ('a', 1), ('b', 2), ('c', 2); INSERT INTO t VALUES (1, 'a'), (2, 'B'), (3, 'c')`);
+      INSERT INTO p VALUES ('a', 1), ('é', 2), ('c', 2); INSERT INTO t VALUES (1, 'a'), (2, 'É'), (3, 'c')`);
     await follow('DELETE FROM g WHERE id = 1');
-    await follow("DELETE FROM p WHERE k = 'b'");
+    await follow("DELETE FROM p WHERE k = 'é'");
     expect([await rig.query('SELECT id FROM t'), copiedAgain(rig).length]).toEqual([[[3]], 2]);
   });
 

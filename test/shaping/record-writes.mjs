@@ -1,11 +1,17 @@
 // Loaded into the command with --import. It keeps a copy of each file written whole and of each write to an open file,
 // since staged files are gone before a test could look at them.
-import { appendFileSync } from 'node:fs';
+import fs from 'node:fs';
 import files from 'node:fs/promises';
 import { syncBuiltinESMExports } from 'node:module';
 
 const { open, writeFile } = files;
-const record = (data) => appendFileSync(process.env.RECORD_WRITES_TO, data);
+const { writeFileSync } = fs;
+const record = (data) => writeFileSync(process.env.RECORD_WRITES_TO, data, { flag: 'a' });
+
+fs.writeFileSync = (file, data, ...rest) => {
+  record(data);
+  return writeFileSync(file, data, ...rest);
+};
 
 files.writeFile = (path, data, ...rest) => {
   record(data);
