@@ -3,9 +3,10 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
-import { DuckDBInstance } from '@duckdb/node-api';
 import { Option, program } from 'commander';
+import { withDuckdb } from './checks/tables.ts';
+import { tailrace } from './contenders/tailrace.ts';
+import { runAll } from './jobs.ts';
 import { startCpuMeter } from './measure.ts';
 import type { Dialect, Source } from './model.ts';
 import { makeScratchFolder } from './scratch.ts';
@@ -13,7 +14,6 @@ import { SOURCES } from './sources/index.ts';
 import { orderColumns } from './workloads/orders.ts';
 import { createTable, inserts, scatteredKey, transactions } from './workloads/sql.ts';
 
-const CLI = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 /** Makes what a process has used its last line on standard error. */
 const PRINT_USAGE =
   'data:text/javascript,process.on("exit",()=>console.error(JSON.stringify(process.resourceUsage())))';
@@ -57,20 +57,20 @@ class Orders {
   }
 
   async create(): Promise<void> {
-    const { sql, run } = this.#source;
+    const { sql } = this.#source;
     const table = { name: 'orders', columns: orderColumns(sql), hasKey: true };
     // With whole old rows in the log, the drift check has the most to compare.
-    for (const statement of [...createTable(sql, table), ...sql.logOldRows(table.name)]) await run(statement);
-    for (const statement of inserts(sql, table, this.#rows)) await run(statement);
+    await runAll(this.#source, [...createTable(sql, table), ...sql.logOldRows(table.name)]);
+    await runAll(this.#source, inserts(sql, table, this.#rows));
   }
 
   async update(count: number): Promise<void> {
-    const { sql, run } = this.#source;
+    const { sql } = this.#source;
     const update = (): string[] => {
       const id = FIRST_UPDATED_ID + scatteredKey(this.updates++, this.#rows - FIRST_UPDATED_ID);
       return [`UPDATE orders SET qty = qty + 1, updated_at = ${sql.now} WHERE id = ${id}`];
     };
-    for (const statements of transactions(count, update)) await run(statements);
+    await runAll(this.#source, transactions(count, update));
   }
 
   async plantDifferences(): Promise<void> {
@@ -85,7 +85,11 @@ class Orders {
   }
 
   start(command: string, ...options: string[]): { pid: number; ended: Promise<Outcome>; stop(): void } {
-    const args = ['--import', PRINT_USAGE, CLI, command, this.#source.url, `duckdb:${this.#file}`, ...options];
+    const args = [
+      '--import',
+      PRINT_USAGE,
+      ...tailrace(command, this.#source.url, `duckdb:${this.#file}`, ...options).args,
+    ];
     const startedAtMs = performance.now();
     let stop = (): void => {};
     let pid = 0;
@@ -111,13 +115,8 @@ class Orders {
     return { pid, ended, stop };
   }
 
-  async #inSink(sql: string): Promise<unknown[][]> {
-    const instance = await DuckDBInstance.create(this.#file);
-    const connection = await instance.connect();
-    const rows = await (await connection.run(`USE ${this.#source.schema.inDuckdb}; ${sql}`)).getRowsJson();
-    connection.closeSync();
-    instance.closeSync();
-    return rows;
+  #inSink(sql: string): Promise<readonly unknown[]> {
+    return withDuckdb(this.#file, (ask) => ask(`USE ${this.#source.schema.inDuckdb}; ${sql}`));
   }
 }
 
