@@ -22,11 +22,11 @@ export function unpackRows(bytes: Buffer, schemas: readonly TableSchema[]): RowB
 function usedParts({ ops, columns, length }: RowBatch): { ops: Uint8Array; columns: { bytes: Buffer }[] } {
   return {
     ops: ops.subarray(0, length),
-    columns: columns.map(({ storage, states, words, bytes, misfits }) => ({
-      misfits,
-      states: states.subarray(0, length),
-      words: words.subarray(0, storage === 'doubleWord' ? length * 2 : length + 1),
-      bytes: bytes.subarray(0, storage === 'bytes' ? words[length] : 0),
+    columns: columns.map((column) => ({
+      misfits: column.misfits,
+      states: column.states.subarray(0, length),
+      words: column.words.subarray(0, column.wordCount(length)),
+      bytes: column.bytes.subarray(0, column.storage === 'bytes' ? column.words[length] : 0),
     })),
   };
 }

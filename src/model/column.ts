@@ -36,7 +36,7 @@ export class Column {
     this.type = type;
     this.storage = storageOf(type);
     this.states = new Uint8Array(rowCapacity);
-    this.words = new Int32Array(this.#wordCount(rowCapacity));
+    this.words = new Int32Array(this.wordCount(rowCapacity));
     this.bytes = Buffer.allocUnsafe(this.storage === 'bytes' ? rowCapacity * 8 : 0);
     this.view = viewOf(this.bytes);
   }
@@ -45,7 +45,7 @@ export class Column {
     const states = new Uint8Array(rowCapacity);
     states.set(this.states);
     this.states = states;
-    const words = new Int32Array(this.#wordCount(rowCapacity));
+    const words = new Int32Array(this.wordCount(rowCapacity));
     words.set(this.words);
     this.words = words;
   }
@@ -58,8 +58,12 @@ export class Column {
     this.misfits = undefined;
   }
 
+  wordCount(rows: number): number {
+    return this.storage === 'doubleWord' ? rows * 2 : rows + 1;
+  }
+
   byteSize(rows: number): number {
-    return rows + this.#wordCount(rows) * 4 + (this.storage === 'bytes' ? this.words[rows] : 0);
+    return rows + this.wordCount(rows) * 4 + (this.storage === 'bytes' ? this.words[rows] : 0);
   }
 
   setNull(row: number): void {
@@ -158,10 +162,6 @@ export class Column {
     this.states[row] = state;
     this.absentCount++;
     if (this.storage === 'bytes') this.words[row + 1] = this.words[row];
-  }
-
-  #wordCount(rows: number): number {
-    return this.storage === 'doubleWord' ? rows * 2 : rows + 1;
   }
 }
 

@@ -62,16 +62,16 @@ export class Stager {
 
     const removes = (row: number): boolean => ops.words[row] === Op.before || ops.words[row] === Op.delete;
     // Nothing of a row that is removed for good has to be looked up.
-    const kept = target.behaviour === 'upsert' ? selectRows(rows.length, (at) => !removes(rows[at])) : undefined;
+    const isKept = (at: number): boolean => target.behaviour !== 'upsert' || !removes(rows[at]);
 
     for (const [index, column] of columns.entries()) {
-      const from = history && anyOmitted(column, rows, kept) ? pick(history.valueRows(column), rows) : rows;
+      const from = history && anyOmitted(column, rows, isKept) ? pick(history.valueRows(column), rows) : rows;
       fields.push({ name: `c${index}`, column, rows: from });
       if (column.misfits) {
         misfit.push(index);
         fields.push({ name: `m${index}`, column: misfitTexts(column, batch.length), rows: from });
       }
-      if (anyOmitted(column, from, kept)) {
+      if (anyOmitted(column, from, isKept)) {
         omitted.push(index);
         const isOmitted = (row: number): boolean => column.states[row] === Cell.omitted;
         fields.push({ name: `o${index}`, column: flags(batch.length, isOmitted), rows: from });
@@ -135,11 +135,10 @@ function selectRows(rowCount: number, wanted: (row: number) => boolean): Int32Ar
   return rows.subarray(0, count);
 }
 
-/** Among the rows, or else among those at some places of that list. */
-function anyOmitted({ omittedCount, states }: Column, rows: Int32Array, places: Int32Array | undefined): boolean {
+/** `matters` takes a place in `rows`. */
+function anyOmitted({ omittedCount, states }: Column, rows: Int32Array, matters: (at: number) => boolean): boolean {
   if (omittedCount === 0) return false;
-  for (let at = 0; at < (places ?? rows).length; at++)
-    if (states[rows[places ? places[at] : at]] === Cell.omitted) return true;
+  for (let at = 0; at < rows.length; at++) if (states[rows[at]] === Cell.omitted && matters(at)) return true;
   return false;
 }
 
