@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import avro from 'avsc';
 import { readPartition } from '../../src/kafka/read-committed.ts';
 import { deleteTopic, ensureTopic } from '../../src/kafka/topics.ts';
+import { AVRO_HEADER_BYTES } from '../../src/sources/kafka/messages/avro.ts';
 import { type KafkaServer, startKafka } from '../../test/support/servers/kafka.ts';
 import { startRegistry } from '../../test/support/servers/registry.ts';
 import { withCluster } from '../../test/support/topics.ts';
@@ -14,8 +15,6 @@ import { isCatchUp, preparePipeline } from './tailrace.ts';
 // Both tools send the same messages, without inline schemas or compression, to one partition of one broker.
 
 const LINES_PER_WRITE = 5000;
-/** A zero byte and the schema's id. */
-const AVRO_HEADER_BYTES = 5;
 
 /** It ends with this process. */
 let broker: Promise<KafkaServer> | undefined;

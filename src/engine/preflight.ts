@@ -1,4 +1,4 @@
-import { type Finding, TailraceError } from '../model/errors.ts';
+import { type Finding, obstacleFrom, TailraceError } from '../model/errors.ts';
 import { type TableName, tableLabel } from '../model/schema.ts';
 import type { CatalogEntry, Source } from '../model/source.ts';
 import type { PipelineState } from '../model/state.ts';
@@ -63,7 +63,7 @@ async function orObstacle<T>(findings: Finding[], step: () => Promise<T>): Promi
   } catch (error) {
     if (!(error instanceof TailraceError)) throw error;
     const explained = findings.some(({ level }) => level === 'obstacle');
-    if (!explained) findings.push({ level: 'obstacle', message: error.message, fix: error.fix, code: error.code });
+    if (!explained) findings.push(obstacleFrom(error));
     return undefined;
   }
 }

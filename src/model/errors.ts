@@ -104,6 +104,10 @@ export function isOvertaken(error: unknown): boolean {
   return error instanceof TailraceError && (error.code === 'FENCED' || error.code === 'ALREADY_RUNNING');
 }
 
+export function obstacleFrom({ code, message, fix }: TailraceError): Finding {
+  return { level: 'obstacle', message, fix, code };
+}
+
 export function describeFinding({ message, fix }: Pick<Finding, 'message' | 'fix'>): string {
   return fix ? `${message}\n  Fix: ${fix}` : message;
 }

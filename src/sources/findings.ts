@@ -7,10 +7,6 @@ export function hasCode(error: unknown, ...codes: string[]): error is TailraceEr
   return error instanceof TailraceError && codes.includes(error.code);
 }
 
-export function obstacleFrom({ code, message, fix }: TailraceError): Finding {
-  return { level: 'obstacle', message, fix, code };
-}
-
 /** The obstacle is the table's, so it keeps no pipeline from resuming after the excluded one has been dropped. */
 export function checkExclusions(
   selection: Selection,

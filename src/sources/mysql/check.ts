@@ -1,6 +1,5 @@
-import { type Finding, TailraceError } from '../../model/errors.ts';
+import { type Finding, obstacleFrom, TailraceError } from '../../model/errors.ts';
 import type { Selection } from '../../model/schema.ts';
-import { obstacleFrom } from '../findings.ts';
 import type { Address } from './address.ts';
 import { FIRST_EVENT_OFFSET } from './binlog/events.ts';
 import { checkRetention } from './check/retention.ts';

@@ -1,5 +1,5 @@
-import { type Finding, TailraceError } from '../../../model/errors.ts';
-import { hasCode, obstacleFrom } from '../../findings.ts';
+import { type Finding, obstacleFrom, TailraceError } from '../../../model/errors.ts';
+import { hasCode } from '../../findings.ts';
 import { type ConnectionPool, type PostgresConnection, quoteName } from '../connect.ts';
 import { Code, poolerError } from '../errors.ts';
 import { identify } from '../subscription.ts';
