@@ -4,7 +4,7 @@ import { crc32 } from 'node:zlib';
 import { TailraceError } from '../../model/errors.ts';
 import { unlessMissing } from '../local-file.ts';
 
-/** Every line is longer than this, and has its sequence number and time within it. */
+/** Enough to hold the last line's sequence number and time. */
 const TAIL_BYTES = 128;
 /** The disk is asked to catch up after this much, so that a commit finds little left to wait for. */
 const SYNC_AHEAD_BYTES = 32 * 1024 * 1024;
@@ -40,6 +40,8 @@ export class DataFile {
   readonly #identity: BigIntStats;
   #committed: Extent;
   #written: Extent;
+  /** How the file ends. An append may be shorter than that. */
+  #tail: Buffer = Buffer.alloc(0);
   #unsyncedBytes = 0;
   /** It stays rejected after a failure: the system reports a lost write to one sync only. */
   #syncing: Promise<void> | undefined;
@@ -58,6 +60,8 @@ export class DataFile {
     try {
       const file = new DataFile(path, handle, await handle.stat({ bigint: true }), committed);
       await file.#cutBack();
+      file.#tail = Buffer.alloc(Math.min(committed.length, TAIL_BYTES));
+      await handle.read(file.#tail, 0, file.#tail.length, committed.length - file.#tail.length);
       return file;
     } catch (error) {
       await handle.close();
@@ -70,7 +74,8 @@ export class DataFile {
     if (lines.length === 0) return;
     if (this.#written === this.#committed) await this.#assertUntouched();
     for (let at = 0; at < lines.length; ) at += (await this.#handle.write(lines, at)).bytesWritten;
-    this.#written = { length: this.#written.length + lines.length, tailCrc: crc32(lines.subarray(-TAIL_BYTES)) };
+    this.#tail = Buffer.concat([this.#tail, lines.subarray(-TAIL_BYTES)]).subarray(-TAIL_BYTES);
+    this.#written = { length: this.#written.length + lines.length, tailCrc: crc32(this.#tail) };
     this.#unsyncedBytes += lines.length;
     if (this.#unsyncedBytes >= SYNC_AHEAD_BYTES && !this.#syncing) this.#syncAhead();
   }

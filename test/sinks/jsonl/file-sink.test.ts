@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { UsageError } from '../../../src/model/errors.ts';
 import type { Sink } from '../../../src/model/sink.ts';
+import { DataFile, EMPTY } from '../../../src/sinks/jsonl/data-file.ts';
 import { createSink } from '../../../src/sinks/jsonl/sink.ts';
 import { SEEDED } from '../../support/cells.ts';
 import { scratchFolder, startScript } from '../../support/child.ts';
@@ -44,6 +45,19 @@ async function expectRefusal(path: string, message: RegExp, name?: string): Prom
   await sink.close();
   expect(contents(dirname(path))).toEqual(before);
 }
+
+test('a file opens again after commits that were shorter than the part by which it is recognised', async () => {
+  const path = newPath();
+  let committed = EMPTY;
+  for (const lines of [['{"op":"c"}'.repeat(20)], ['{"op":"u"}', '{"op":"d"}'], ['{"op":"t"}']]) {
+    const file = await DataFile.open(path, committed);
+    for (const line of lines) await file.append(Buffer.from(`${line}\n`));
+    committed = await file.seal();
+    await file.append(Buffer.from('{"op":"never committed"}\n'));
+    await file.close();
+    expect(fs.statSync(path).size).toBe(committed.length);
+  }
+});
 
 test('the file holds the committed lines, through any mix of commits, aborts and restarts', async () => {
   const steps = fc.array(fc.tuple(fc.constantFrom('commit', 'abort', 'restart'), fc.constantFrom(0, 1, 7, 5000)));
