@@ -7,6 +7,7 @@ import type { LogicalType } from '../model/types.ts';
 export type Value = null | boolean | number | bigint | string | Uint8Array | readonly Value[];
 export type Row = Record<string, Value>;
 
+type Builder = (values: readonly Value[]) => Row;
 type ValueReader = (column: Column, row: number) => Value;
 
 /** Two words, seen as each 64-bit type. */
@@ -27,12 +28,13 @@ interface Field {
 /** Makes objects of some columns of a table's rows. */
 export class RowMaker {
   readonly #fields: readonly Field[];
-  /** A copy of it has all its fields at once, also one named `__proto__`. */
-  readonly #blank: Row;
+  readonly #build: Builder;
+  readonly #values: Value[];
   /** Making a string from bytes is a costly call, so a row's short texts are made as one and then cut apart. */
   readonly #texts: Buffer;
   readonly #view: DataView;
-  readonly #names: string[] = [];
+  /** The field of each text, and where it ends. */
+  readonly #places: number[] = [];
   readonly #ends: number[] = [];
 
   constructor({ columns }: TableSchema, indexes: readonly number[]) {
@@ -43,7 +45,8 @@ export class RowMaker {
       read: readerOf(types[at]),
       write: wordWriter(types[at]),
     }));
-    this.#blank = Object.fromEntries(this.#fields.map(({ name }) => [name, null]));
+    this.#build = builderOf(this.#fields.map(({ name }) => name));
+    this.#values = this.#fields.map(() => null);
     this.#texts = Buffer.alloc(
       types.reduce((sum, type) => sum + Math.max(MAX_JOINED_BYTES, maxWordTextBytes(type)), 0),
     );
@@ -51,15 +54,16 @@ export class RowMaker {
   }
 
   make(columns: readonly Column[], row: number): Row {
-    const made = { ...this.#blank };
+    const values = this.#values;
     let count = 0;
     let end = 0;
-    for (const { index, name, read, write } of this.#fields) {
+    for (let at = 0; at < values.length; at++) {
+      const { index, read, write } = this.#fields[at];
       const column = columns[index];
       const { states, words } = column;
       if (states[row] === Cell.omitted) return this.#makePart(columns, row);
       if (states[row] !== Cell.value || read || (!write && words[row + 1] - words[row] > MAX_JOINED_BYTES)) {
-        made[name] = cellValue(column, row, read);
+        values[at] = cellValue(column, row, read);
         continue;
       }
       if (write) end = write(this.#view, end, words, row);
@@ -67,26 +71,38 @@ export class RowMaker {
         copyBytes(column.view, words[row], this.#view, end, words[row + 1] - words[row]);
         end += words[row + 1] - words[row];
       }
-      this.#names[count] = name;
+      this.#places[count] = at;
       this.#ends[count++] = end;
     }
-    if (count > 0) this.#cutTexts(made, count, end);
-    return made;
+    if (count > 0) this.#cutTexts(count, end);
+    return this.#build(values);
   }
 
-  #cutTexts(made: Row, count: number, byteCount: number): void {
+  #cutTexts(count: number, byteCount: number): void {
     const joined = this.#texts.toString(undefined, 0, byteCount);
     const isAscii = joined.length === byteCount;
     for (let at = 0, start = 0; at < count; start = this.#ends[at++]) {
       const end = this.#ends[at];
-      made[this.#names[at]] = isAscii ? joined.slice(start, end) : this.#texts.toString(undefined, start, end);
+      this.#values[this.#places[at]] = isAscii ? joined.slice(start, end) : this.#texts.toString(undefined, start, end);
     }
   }
 
   #makePart(columns: readonly Column[], row: number): Row {
-    const present = this.#fields.filter(({ index }) => columns[index].states[row] !== Cell.omitted);
-    return Object.fromEntries(present.map(({ index, name, read }) => [name, cellValue(columns[index], row, read)]));
+    let made: Row = {};
+    for (const { index, name, read } of this.#fields) {
+      if (columns[index].states[row] === Cell.omitted) continue;
+      const value = cellValue(columns[index], row, read);
+      if (name === '__proto__') made = { ...made, [name]: value };
+      else made[name] = value;
+    }
+    return made;
   }
+}
+
+/** A loop over the names takes several times as long as one literal. In brackets, `__proto__` is an ordinary field. */
+function builderOf(names: readonly string[]): Builder {
+  const keys = names.map((name) => (name === '__proto__' ? '["__proto__"]' : JSON.stringify(name)));
+  return new Function('values', `return { ${keys.map((key, at) => `${key}: values[${at}]`).join(', ')} };`) as Builder;
 }
 
 function cellValue(column: Column, row: number, read: ValueReader | undefined): Value {

@@ -6,29 +6,23 @@ import type { TableSchema } from '../model/schema.ts';
 import type { SinkWrite } from '../model/sink.ts';
 import { openNamelessFile } from '../sinks/nameless-file.ts';
 import { type Change, changeAt, countChanges, rowsOf, truncation } from './changes.ts';
-import { packRows, unpackRows } from './packed-rows.ts';
+import { packRows, RUN_WORDS, type UnpackedRows, unpackRows } from './packed-rows.ts';
 
 /** Each chunk is one write, of a few megabytes at most. */
 const CHUNKS_IN_MEMORY = 2;
 
 interface Chunk {
   readonly schemas: readonly TableSchema[];
+  readonly runCount: number;
   readonly rows: Buffer | { readonly position: number; readonly length: number };
 }
 
-/** Rows of a chunk's batch. */
-interface Stretch {
-  readonly chunk: Chunk;
-  readonly batch: number;
-  readonly start: number;
-  readonly end: number;
-}
-
-/** A transaction, and the first of its parts. */
+/** A transaction, and the write and the run within it where it starts. */
 export interface Entry {
   readonly id: string;
   readonly timeMs: number;
-  readonly part: number;
+  readonly write: number;
+  readonly run: number;
   size: number;
 }
 
@@ -38,42 +32,56 @@ export interface Entry {
  */
 export class Spool {
   readonly entries: Entry[] = [];
-  readonly #parts: (Stretch | Change)[] = [];
+  readonly #writes: (Chunk | Change)[] = [];
   #chunks = 0;
   #file: FileHandle | undefined;
   #fileBytes = 0;
-  #lastRead: { readonly chunk: Chunk; readonly batches: readonly RowBatch[] } | undefined;
+  #lastRead: { readonly chunk: Chunk; readonly rows: UnpackedRows } | undefined;
   #closed = false;
 
   async add(write: SinkWrite): Promise<void> {
-    if (write.kind !== 'rows') return this.#addPart(write.transaction, truncation(write.table), 1);
-    const { batches, runs } = write.changes;
-    const bytes = packRows(batches);
-    const rows = this.#chunks++ < CHUNKS_IN_MEMORY ? bytes : await this.#store(bytes);
-    const chunk = { schemas: batches.map(({ schema }) => schema), rows };
-    const places = new Map(batches.map((batch, index) => [batch, index]));
-    for (const { transaction, batch, start, end } of runs) {
-      this.#addPart(transaction, { chunk, batch: places.get(batch) ?? 0, start, end }, countChanges(batch, start, end));
+    if (write.kind !== 'rows') {
+      this.#count(write.transaction, 0, 1);
+      this.#writes.push(truncation(write.table));
+      return;
     }
+    const { batches, runs } = write.changes;
+    if (runs.length === 0) return;
+    const bytes = packRows(write.changes);
+    const rows = this.#chunks++ < CHUNKS_IN_MEMORY ? bytes : await this.#store(bytes);
+    runs.forEach(({ transaction, batch, start, end }, run) => {
+      this.#count(transaction, run, countChanges(batch, start, end));
+    });
+    this.#writes.push({ schemas: batches.map(({ schema }) => schema), runCount: runs.length, rows });
   }
 
   /** An async generator would take several promises for each change, and so most of a reader's time. */
   read(entry: Entry): AsyncIterator<Change> {
-    let { part: nextPart, size: left } = entry;
-    let [row, end] = [0, 0];
+    let { write, run, size: left } = entry;
+    let row = 0;
+    let end = 0;
     let batch: RowBatch;
-    const next = async (): Promise<IteratorResult<Change>> => {
-      if (left-- <= 0) return { done: true, value: undefined };
+    const next = (): Promise<IteratorResult<Change>> => {
+      if (left === 0) return Promise.resolve({ done: true, value: undefined });
       if (row >= end) {
-        this.#assertOpen();
-        const part = this.#parts[nextPart++];
-        if ('op' in part) return { done: false, value: part };
-        const loaded = this.#lastRead?.chunk === part.chunk ? this.#lastRead.batches : await this.#load(part.chunk);
-        [batch, row, end] = [loaded[part.batch], part.start, part.end];
+        if (this.#closed) return Promise.reject(batchHasEnded());
+        const chunk = this.#writes[write];
+        if ('op' in chunk) {
+          write++;
+          left--;
+          return Promise.resolve({ done: false, value: chunk });
+        }
+        if (this.#lastRead?.chunk !== chunk) return this.#load(chunk).then(next);
+        const { batches, runs } = this.#lastRead.rows;
+        batch = batches[runs[run * RUN_WORDS]];
+        row = runs[run * RUN_WORDS + 1];
+        end = runs[run * RUN_WORDS + 2];
+        if (++run === chunk.runCount) [write, run] = [write + 1, 0];
       }
       const value = changeAt(batch, row);
       row += rowsOf(value);
-      return { done: false, value };
+      left--;
+      return Promise.resolve({ done: false, value });
     };
     return { next };
   }
@@ -83,11 +91,10 @@ export class Spool {
     await this.#file?.close();
   }
 
-  #addPart({ id, timeMs }: Transaction, part: Stretch | Change, size: number): void {
-    const last = this.entries.at(-1);
+  #count({ id, timeMs }: Transaction, run: number, size: number): void {
+    const last = this.entries[this.entries.length - 1];
     if (last?.id === id) last.size += size;
-    else this.entries.push({ id, timeMs, part: this.#parts.length, size });
-    this.#parts.push(part);
+    else this.entries.push({ id, timeMs, write: this.#writes.length, run, size });
   }
 
   async #store(bytes: Buffer): Promise<Chunk['rows']> {
@@ -97,16 +104,14 @@ export class Spool {
     return { position: this.#fileBytes - bytes.length, length: bytes.length };
   }
 
-  #assertOpen(): void {
-    if (!this.#closed) return;
-    throw new UsageError('That transaction belongs to a batch that has ended.', 'Read it before the loop moves on.');
-  }
-
-  async #load(chunk: Chunk): Promise<readonly RowBatch[]> {
+  async #load(chunk: Chunk): Promise<void> {
     const { rows, schemas } = chunk;
     const bytes = 'position' in rows ? Buffer.allocUnsafe(rows.length) : rows;
     if ('position' in rows) await this.#file?.read(bytes, 0, rows.length, rows.position);
-    this.#lastRead = { chunk, batches: unpackRows(bytes, schemas) };
-    return this.#lastRead.batches;
+    this.#lastRead = { chunk, rows: unpackRows(bytes, schemas) };
   }
+}
+
+function batchHasEnded(): UsageError {
+  return new UsageError('That transaction belongs to a batch that has ended.', 'Read it before the loop moves on.');
 }

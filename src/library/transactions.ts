@@ -29,6 +29,8 @@ export interface SourceTransaction<Tables = AnyTables> extends AsyncIterable<Cha
 interface Batch {
   readonly spool: Spool;
   readonly entries: readonly Entry[];
+  /** How many of them the loop has acknowledged. */
+  acknowledged: number;
   /** Resolves once the first `count` entries are saved as acknowledged. */
   settle(count: number): Promise<void>;
 }
@@ -48,7 +50,21 @@ export async function* readTransactions<Tables = AnyTables>(
     const batches = on(sink, 'batch', { close: ['end'] });
     ended = runPipeline(plug(input, sink, sink.write), { signal: sink.stopping.signal, observer });
     ended.catch(() => {}).then(() => sink.emit('end'));
-    for await (const [batch] of batches) yield* deliver<Tables>(batch, sink.stopping);
+    const stopped = sink.stopping.signal;
+    for await (const [batch] of batches as AsyncIterable<[Batch]>) {
+      const count = batch.entries.length;
+      let loopGoesOn = false;
+      try {
+        let index = 0;
+        while (index < count && !stopped.aborted) yield new SpooledTransaction<Tables>(batch, index++);
+        loopGoesOn = index === count && batch.acknowledged === count;
+        if (!loopGoesOn && !stopped.aborted) throw notAcknowledged();
+      } finally {
+        // The stop comes first, so that the pipeline offers no batch to a loop that has gone.
+        if (!loopGoesOn) stop();
+        await batch.settle(batch.acknowledged);
+      }
+    }
     await ended;
   } finally {
     stop();
@@ -69,36 +85,30 @@ export async function dropReader(input: SourceInput, stateFile: string): Promise
   }
 }
 
-async function* deliver<Tables>(
-  { spool, entries, settle }: Batch,
-  stopping: AbortController,
-): AsyncGenerator<SourceTransaction<Tables>> {
-  let acknowledged = 0;
-  let loopGoesOn = false;
-  try {
-    for (const [index, entry] of entries.entries()) {
-      if (stopping.signal.aborted) return;
-      yield {
-        id: entry.id,
-        timeMs: entry.timeMs,
-        size: entry.size,
-        endsBatch: index === entries.length - 1,
-        ack: () => {
-          acknowledged = Math.max(acknowledged, index + 1);
-        },
-        [Symbol.asyncIterator]: () => spool.read(entry) as AsyncIterator<Change<Tables>>,
-      };
-    }
-    loopGoesOn = acknowledged === entries.length;
-    if (loopGoesOn || stopping.signal.aborted) return;
-    throw new UsageError(
-      'The loop went on past the end of a batch without acknowledging it.',
-      'Call ack() on each transaction, or at least on each whose endsBatch is true.',
-    );
-  } finally {
-    // The stop comes first, so that the pipeline offers no batch to a loop that has gone.
-    if (!loopGoesOn) stopping.abort();
-    await settle(acknowledged);
+class SpooledTransaction<Tables> implements SourceTransaction<Tables> {
+  readonly id: string;
+  readonly timeMs: number;
+  readonly size: number;
+  readonly endsBatch: boolean;
+  readonly ack: () => void;
+  readonly #spool: Spool;
+  readonly #entry: Entry;
+
+  constructor(batch: Batch, index: number) {
+    const entry = batch.entries[index];
+    this.id = entry.id;
+    this.timeMs = entry.timeMs;
+    this.size = entry.size;
+    this.endsBatch = index === batch.entries.length - 1;
+    this.ack = () => {
+      batch.acknowledged = Math.max(batch.acknowledged, index + 1);
+    };
+    this.#spool = batch.spool;
+    this.#entry = entry;
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<Change<Tables>> {
+    return this.#spool.read(this.#entry) as AsyncIterator<Change<Tables>>;
   }
 }
 
@@ -124,7 +134,7 @@ class ReaderSink extends EventEmitter implements Keeper {
   async commit(state: string): Promise<void> {
     const [spool, { place }] = [this.#spool, this.#bookmark];
     const known = new Set(place.acknowledged);
-    const entries = spool.entries.filter((entry) => !known.has(markOf(entry)));
+    const entries = known.size === 0 ? spool.entries : spool.entries.filter((entry) => !known.has(markOf(entry)));
     // What was acknowledged comes before all else in the log, so a new transaction shows that it has been passed.
     const stillAhead = entries.some(({ id }) => id) ? [] : place.acknowledged;
     const save = async (count: number): Promise<boolean> => {
@@ -143,7 +153,7 @@ class ReaderSink extends EventEmitter implements Keeper {
             resolve(saving);
             await saving;
           };
-          this.emit('batch', { spool, entries, settle } satisfies Batch);
+          this.emit('batch', { spool, entries, acknowledged: 0, settle } satisfies Batch);
         }));
     if (!whole) throw new Error('The loop ended within a batch.');
     await this.abort();
@@ -158,6 +168,13 @@ class ReaderSink extends EventEmitter implements Keeper {
   forget(): Promise<void> {
     return this.#bookmark.remove();
   }
+}
+
+function notAcknowledged(): UsageError {
+  return new UsageError(
+    'The loop went on past the end of a batch without acknowledging it.',
+    'Call ack() on each transaction, or at least on each whose endsBatch is true.',
+  );
 }
 
 /** An id alone can come again after the log is reset. */

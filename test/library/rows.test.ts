@@ -6,7 +6,7 @@ import { TEXT } from '../../src/model/types.ts';
 import { anyText, SEEDED } from '../support/cells.ts';
 
 test('each text of a row is its own, whatever its length, its characters and its neighbours', () => {
-  const names = ['a', '__proto__', 'c', 'd'];
+  const names = ['": throw 1, \\\n\u2028`', '__proto__', 'constructor', 'd'];
   const schema = {
     namespace: 'n',
     name: 't',
