@@ -13,6 +13,8 @@ import { awaitsCopy, hasHadSchema, hasRowsToRead, isFollowed, needingCopy, unfol
 /** A round starts small tables together, up to these totals. A large table starts alone. */
 const MAX_STARTS_PER_ROUND = 100;
 const MAX_ROWS_STARTED_PER_ROUND = 1_000_000;
+/** Each start reads the whole catalog, so with very many tables a round starts this share of them. */
+const SHARE_STARTED_PER_ROUND = 0.25;
 /** A table that needs a new copy again within this time waits longer each time, to spare the source. */
 const REPEAT_WINDOW_MS = 120_000;
 /** After so many spoiled copies, one that follows the log is not expected to get to its end. */
@@ -102,7 +104,7 @@ export class CopyPlanner {
       else this.#retire(state, 'dropped', 'the source no longer has it');
     }
 
-    const entries = firstFew(due, rowsOf);
+    const entries = firstFew(due, rowsOf, catalog.size);
     const findings = await checkTables(this.#context, entries);
     return entries.flatMap((entry) => {
       const obstacle = findings.find(
@@ -134,7 +136,7 @@ export class CopyPlanner {
   /** The tables stay live, in the schemas that the log has given them. */
   #startSideCopies(states: readonly TableState[], catalog: ReadonlyMap<string, CatalogEntry>): TableState[] {
     const estimate = ({ table }: TableState): number => rowsOf(catalog.get(tableId(table)));
-    return firstFew(states, estimate).map((state) => {
+    return firstFew(states, estimate, catalog.size).map((state) => {
       const started = { ...state, copy: { ...this.#newCopy(estimate(state)), serves: state.wanted?.action } };
       this.#ledger.setTable(started);
       return started;
@@ -192,11 +194,11 @@ function rowsOf(entry: CatalogEntry | undefined): number {
 }
 
 /** Smallest first, so that most tables are live soon. */
-function firstFew<T>(entries: readonly T[], rowsOf: (entry: T) => number): T[] {
+function firstFew<T>(entries: readonly T[], rowsOf: (entry: T) => number, tableCount: number): T[] {
   let rows = 0;
   return entries
     .toSorted((a, b) => rowsOf(a) - rowsOf(b))
-    .slice(0, MAX_STARTS_PER_ROUND)
+    .slice(0, Math.max(MAX_STARTS_PER_ROUND, tableCount * SHARE_STARTED_PER_ROUND))
     .filter((entry, index) => {
       rows += rowsOf(entry);
       return index === 0 || rows <= MAX_ROWS_STARTED_PER_ROUND;

@@ -10,6 +10,9 @@ import { hasRowsToRead } from './table-phases.ts';
 
 type Read = () => Promise<void>;
 
+/** A report costs a copy of every table's state. */
+const REPORT_EVERY_MS = 20;
+
 /** The reading half of one copy round: a few key ranges at a time, from the source into the ledger. */
 export class CopyReader {
   readonly #context: RunContext;
@@ -19,6 +22,7 @@ export class CopyReader {
   readonly #startedAtMs = performance.now();
   readonly #cuts = new Map<string, Position>();
   #rows = 0;
+  #reportAtMs = 0;
 
   constructor(context: RunContext, ledger: Ledger) {
     this.#context = context;
@@ -98,7 +102,10 @@ export class CopyReader {
     if (batch.length === 0) return;
     await this.#ledger.writeRows(copiedRows(batch));
     this.#note(batch.schema, { rows: (this.#ledger.table(batch.schema)?.copy?.rows ?? 0) + batch.length });
-    this.#ledger.report();
+    if (performance.now() >= this.#reportAtMs) {
+      this.#ledger.report();
+      this.#reportAtMs = performance.now() + REPORT_EVERY_MS;
+    }
     this.#rows += batch.length;
     const aheadMs = this.#startedAtMs + (this.#rows / this.#rowsPerSecond) * 1000 - performance.now();
     if (aheadMs > 0) await sleep(aheadMs, undefined, { signal });
