@@ -75,7 +75,7 @@ export interface PipelineConfig extends SinkConfig {
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 export const DEFAULT_COPY_CONNECTIONS = 2;
-export const DEFAULT_COPY_CHUNK_ROWS = 100_000;
+export const DEFAULT_COPY_CHUNK_ROWS = 250_000;
 export const DEFAULT_VERIFY_RATE = 50_000;
 
 /** Throws a `UsageError` for the first thing that is wrong. */
