@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, test } from 'vitest';
 import { columnCases, propertySettings, tableCases } from '../sources/mysql/values-arbitraries.ts';
+import { useBatchSize } from '../support/batches.ts';
 import { LONG } from '../support/long.ts';
 import { ALL_SINKS, SOURCES, type SourceKind, useServers } from '../support/rig.ts';
 import { variantsFor } from './variants.ts';
@@ -67,6 +68,8 @@ describe.each(SOURCES)('from %s', (source) => {
       await rig.source(DIALECTS[source].create);
       await rig.once();
       const runs = fc.array(statements(source), { minLength: 20, maxLength: 40, size: 'max' });
+      let runCount = 0;
+      useBatchSize(() => [1, 10_000, undefined][runCount++ % 3]);
       const property = fc.asyncProperty(runs, async (run) => {
         for (const sql of run) await rig.source(sql);
         await rig.once();

@@ -2,6 +2,9 @@ import { DEFAULT_PIPELINE_NAME } from '../../model/sink.ts';
 import { type Dialect, qualified, quoteStandard as quote, type TableDefinition } from '../sql/warehouse.ts';
 import { databendTypes } from './types.ts';
 
+/** The driver uploads into this folder of the user's stage, which other clients share, and never cleans up. */
+export const UPLOAD_FOLDER = '@~/client/load/';
+
 const INTERNAL_COLUMNS: ReadonlySet<string> = new Set([
   ...['_row_id', '_snapshot_name', '_segment_name', '_block_name', '_base_row_id', '_base_block_ids', '_predicate'],
   ...['_search_matched', '_search_score', '_vector_score', 'metadata$filename', 'metadata$file_row_number'],
@@ -33,6 +36,9 @@ export function databendDialect(database: string, pipelineName: string): Dialect
     epochMs: (instant) => `(to_int64(${instant}) DIV 1000)`,
     sameOperator: '=',
     rowId: '_row_id',
+    readFiles,
+    latestRows: (rows, keyOf) => `(SELECT * FROM (SELECT r.*,
+      row_number() OVER (PARTITION BY ${keyOf('r').join(', ')} ORDER BY r.part DESC) AS nth FROM ${rows} r) n WHERE n.nth = 1)`,
     // REPLACE INTO takes some different composite keys for the same.
     merge: ({ table, columns, rows, sameKey, anyGone }) => [
       `MERGE INTO ${table} t USING ${rows} s ON ${sameKey}${anyGone ? ' WHEN MATCHED AND s.gone THEN DELETE' : ''}
@@ -40,6 +46,8 @@ export function databendDialect(database: string, pipelineName: string): Dialect
         WHEN NOT MATCHED${anyGone ? ' AND NOT s.gone' : ''}
           THEN INSERT (${columns.join(', ')}) VALUES (${columns.map((_, index) => `s.v${index}`).join(', ')})`,
     ],
+    // It rewrites each block in which it finds a key.
+    rowsScannedPerChange: 1,
     // There is one database, and opening the writer has made it.
     createSchema: () => [],
     createTable: (table) => [`CREATE TABLE ${definition(table)}`],
@@ -66,6 +74,10 @@ export function databendDialect(database: string, pipelineName: string): Dialect
 
 export function literal(text: string): string {
   return `'${text.replace(/[\\']/g, '\\$&')}'`;
+}
+
+export function readFiles(files: readonly string[]): string {
+  return `(SELECT * FROM ${UPLOAD_FOLDER} (FILE_FORMAT => 'parquet', FILES => (${files.map(literal).join(', ')})))`;
 }
 
 function definition({ name, columns, comment }: TableDefinition): string {

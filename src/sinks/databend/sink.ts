@@ -25,7 +25,7 @@ class DatabendDatabase implements Warehouse {
   readonly #database: string;
   readonly #limit = new CallLimit();
   #reading: Session | undefined;
-  #writing: Session | undefined;
+  #writing: Session[] = [];
 
   constructor(dsn: URL, pipelineName: string) {
     this.#dsn = dsn;
@@ -55,13 +55,15 @@ class DatabendDatabase implements Warehouse {
   async openWriter(): Promise<Writer> {
     await this.close();
     if (!(await this.exists())) await this.read(`CREATE DATABASE IF NOT EXISTS ${this.dialect.quote(this.#database)}`);
-    this.#writing = new Session(this.#dsn, this.#limit);
-    return new DatabendWriter(this.#writing);
+    const [statements, uploads] = [new Session(this.#dsn, this.#limit), new Session(this.#dsn, this.#limit)];
+    this.#writing = [statements, uploads];
+    return new DatabendWriter(statements, uploads);
   }
 
   async close(): Promise<void> {
-    const sessions = [this.#reading, this.#writing];
-    this.#reading = this.#writing = undefined;
+    const sessions = [this.#reading, ...this.#writing];
+    this.#reading = undefined;
+    this.#writing = [];
     await Promise.all(sessions.map((session) => session?.close()));
   }
 }

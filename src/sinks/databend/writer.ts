@@ -1,11 +1,9 @@
 import { TailraceError } from '../../model/errors.ts';
 import { openNamelessFile } from '../nameless-file.ts';
 import type { Writer } from '../sql/warehouse.ts';
-import { literal } from './dialect.ts';
+import { literal, readFiles, UPLOAD_FOLDER } from './dialect.ts';
 import type { Session } from './session.ts';
 
-/** The driver uploads into this folder of the user's stage, which other clients share, and never cleans up. */
-const UPLOAD_FOLDER = '@~/client/load/';
 const UPLOAD_NAME = /^client\/load\/(\d+)$/;
 /** What Databend answers when a file is not Parquet, or has gone. */
 const UNREADABLE_FILE = ['DATABEND_1046', 'DATABEND_1006', 'DATABEND_3001'];
@@ -16,17 +14,20 @@ const HARMLESS_IF_LATE = /^\w+ TABLE (IF (NOT )?EXISTS )?"([^"]|"")*"\."_tailrac
 
 export class DatabendWriter implements Writer {
   readonly #session: Session;
-  #uploaded: string | undefined;
+  readonly #uploads: Session;
+  readonly #uploaded = new Set<string>();
   #claim: (() => Promise<void>) | undefined;
   #inTransaction = false;
 
-  constructor(session: Session) {
+  /** With a session of their own, uploads run beside the statements. */
+  constructor(session: Session, uploads: Session) {
     this.#session = session;
+    this.#uploads = uploads;
   }
 
   async run(sql: string): Promise<unknown[][]> {
-    if (this.#uploaded && sql.split(this.#uploaded).length > 2)
-      throw new Error('A statement reads a staged file twice.');
+    if (sql.split(`FROM ${UPLOAD_FOLDER} (FILE_FORMAT => 'parquet'`).length > 2)
+      throw new Error('A statement scans staged files twice.');
     if (/^(BEGIN|COMMIT|ROLLBACK)$/.test(sql)) this.#inTransaction = sql === 'BEGIN';
     const isChange = DML.test(sql) || (DDL.test(sql) && !HARMLESS_IF_LATE.test(sql));
     if (!isChange || this.#inTransaction || !this.#claim) return this.#session.query(sql);
@@ -50,13 +51,13 @@ export class DatabendWriter implements Writer {
   async stage(parquet: Buffer, rowCount: number): Promise<string> {
     await this.#upload(parquet);
     // The driver does not tell the name that it chose, but it does put it into the statement.
-    this.#uploaded = String((await this.run('SELECT $tailrace_upload'))[0][0]);
-    const relation = `(SELECT * FROM ${this.#uploaded} (FILE_FORMAT => 'parquet'))`;
-    // A missing file reads as no rows, and the driver does not notice a broken upload.
-    const [[found]] = await this.run(`SELECT count(*) FROM ${relation}`);
+    const file = String((await this.#uploads.query('SELECT $tailrace_upload'))[0][0]).slice(UPLOAD_FOLDER.length);
+    this.#uploaded.add(file);
+    // The driver does not notice a broken upload.
+    const [[found]] = await this.#uploads.query(`SELECT count(*) FROM ${readFiles([file])}`);
     if (Number(found) !== rowCount)
       throw new TailraceError('DATABEND_UPLOAD_LOST', 'An upload did not reach Databend.');
-    return relation;
+    return file;
   }
 
   /** MERGE is one statement, which reads the table as it was before. */
@@ -64,9 +65,11 @@ export class DatabendWriter implements Writer {
     return relation;
   }
 
-  async unstage(): Promise<void> {
-    if (this.#uploaded) await this.run(`REMOVE ${this.#uploaded}`);
-    this.#uploaded = undefined;
+  async unstage(files: readonly string[] = [...this.#uploaded]): Promise<void> {
+    for (const file of files) {
+      await this.run(`REMOVE ${UPLOAD_FOLDER}${file}`);
+      this.#uploaded.delete(file);
+    }
   }
 
   async findLeftovers(markerColumn: string): Promise<string[]> {
@@ -94,7 +97,7 @@ export class DatabendWriter implements Writer {
     const file = await openNamelessFile('wx+');
     try {
       await file.write(parquet, 0, parquet.length, 0);
-      await this.#session.call((connection) =>
+      await this.#uploads.call((connection) =>
         connection.loadFile("SET VARIABLE tailrace_upload = '@_databend_load'", `/dev/fd/${file.fd}`),
       );
     } finally {

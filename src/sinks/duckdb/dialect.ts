@@ -30,11 +30,21 @@ export function duckdbDialect(catalog: string, pipelineName: string): Dialect {
     epochMs: (instant) => `epoch_ms(${instant})`,
     sameOperator: 'IS NOT DISTINCT FROM',
     rowId: 'rowid',
+    // A path is a glob to DuckDB, and folders named like `a=b` would become columns.
+    readFiles: (files) =>
+      `read_parquet([${files.map((file) => literal(file.replace(/[*?[]/g, '[$&]'))).join(', ')}], hive_partitioning = false)`,
+    // A window would hold whole rows in memory, where this holds keys.
+    latestRows(rows, keyOf) {
+      const later = keyOf('l');
+      const same = keyOf('r').map((value, index) => `${value} = ${later[index]}`);
+      return `(SELECT r.* FROM ${rows} r ANTI JOIN ${rows} l ON ${same.join(' AND ')} AND l.part > r.part)`;
+    },
     // Faster than MERGE, whose updates also stay in memory until the next checkpoint.
     merge: ({ table, columns, rows, sameKey }) => [
       `DELETE FROM ${table} t USING ${rows} s WHERE ${sameKey}`,
       `INSERT INTO ${table} (${columns.join(', ')}) SELECT * EXCLUDE (gone) FROM ${rows} s WHERE NOT gone`,
     ],
+    rowsScannedPerChange: 8,
     createSchema: (schema) => [`CREATE SCHEMA IF NOT EXISTS ${quote(schema)}`],
     createTable: ({ name, columns, comment }) => [
       `CREATE TABLE ${qualified({ quote }, name)} (${columns})`,

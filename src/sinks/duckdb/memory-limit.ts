@@ -16,27 +16,22 @@ export class MemoryLimit {
   #largeRows = 0;
   #largeBytes = 0;
 
-  get statement(): string {
-    return `SET memory_limit = '${this.mb}MB'`;
-  }
-
-  /** Returns false if the machine has no room for that. */
+  /** Returns false if the machine or the container has no room for that. */
   double(): boolean {
-    if (this.mb * 2 * 1e6 >= totalmem()) return false;
+    if (this.mb * 2 * 1e6 >= Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY))
+      return false;
     this.mb *= 2;
     return true;
   }
 
-  /** Running out costs a repeat of the whole commit, so what can be foreseen raises it first. Returns whether it did. */
-  makeRoomFor(rows: number, bytes: number, table: string | undefined): boolean {
+  /** Running out costs a repeat of the whole commit, so what can be foreseen raises it first. */
+  makeRoomFor(rows: number, bytes: number, table: string | undefined): void {
     if (table !== undefined) this.#tables.add(table);
     if (bytes >= rows * LARGE_ROW_BYTES && this.#largeRows < VECTOR_ROWS) {
       this.#largeRows += rows;
       this.#largeBytes += bytes;
     }
-    const before = this.mb;
     while (this.mb * 1e6 < Math.max(this.#largeBytes * 2, this.#tables.size * TABLE_BYTES) && this.double());
-    return this.mb > before;
   }
 
   noteCommit(): void {

@@ -6,7 +6,7 @@ import { literal } from './dialect.ts';
 
 /** No file's catalog has a dot in its name. */
 const STAND_IN = quote('tailrace.reloading');
-/** A query that is under way keeps the file attached. */
+/** A query that has slipped in keeps the file attached. */
 const QUERY_PATIENCE_MS = 60_000;
 const RETRY_MS = 50;
 

@@ -91,7 +91,10 @@ class DuckdbFile implements Warehouse {
         typeof request === 'string' ? this.#answer(request) : this.mailbox.receive(request),
       );
       writtenHere.add(this.#path);
-      this.#writer = await DuckdbWriter.open(this.#held, this.#waiting);
+      this.#writer = await DuckdbWriter.open(this.#held, this.#waiting, async () => {
+        await this.#endQueries();
+        this.#closing = new AbortController();
+      });
     } catch (error) {
       await this.close();
       throw error;
@@ -105,8 +108,7 @@ class DuckdbFile implements Warehouse {
 
   async close(): Promise<void> {
     // A query would keep the database open, and it would be checkpointed later, under whatever has opened the file since.
-    this.#closing.abort();
-    await Promise.all([...this.#queries].map((query) => query.return(undefined)));
+    await this.#endQueries();
     await this.#writer?.close().catch(() => {});
     const held = this.#held;
     this.#held = undefined;
@@ -116,6 +118,11 @@ class DuckdbFile implements Warehouse {
     await this.#claim?.release().catch(() => {});
     this.#writer = this.#readOnly = this.#claim = this.#unanswered = undefined;
     this.#closing = new AbortController();
+  }
+
+  async #endQueries(): Promise<void> {
+    this.#closing.abort();
+    await Promise.all([...this.#queries].map((query) => query.return(undefined)));
   }
 
   #stopReading(): void {
@@ -176,7 +183,7 @@ class DuckdbFile implements Warehouse {
     if (!instance || signal.aborted) {
       throw new TailraceError(
         'WRITER_GONE',
-        'The running pipeline stopped before it had answered in full.',
+        'The running pipeline stopped, or reloaded its file, before it had answered in full.',
         'Try again.',
       );
     }

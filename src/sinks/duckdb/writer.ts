@@ -1,37 +1,41 @@
-import { closeSync, constants, ftruncateSync, openSync, writeFileSync } from 'node:fs';
-import { mkdir, rm, rmdir } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
 import type { DuckDBConnection, DuckDBMaterializedResult } from '@duckdb/node-api';
 import { TailraceError } from '../../model/errors.ts';
 import type { Waiting } from '../../model/sink.ts';
-import { explained } from '../file-errors.ts';
 import type { Writer } from '../sql/warehouse.ts';
 import { connect, isOutOfMemory, withoutValues } from './database.ts';
-import { literal } from './dialect.ts';
 import { type HeldFile, whenFree } from './held-file.ts';
 import { INITIAL_MEMORY_MB, MemoryLimit } from './memory-limit.ts';
 import { reload } from './reload.ts';
+import { Scratch } from './scratch.ts';
 
 /** It holds the file from its first statement until it is told to `rest`. */
 export class DuckdbWriter implements Writer {
   readonly #file: HeldFile;
   readonly #waiting: Waiting | undefined;
-  readonly #stagedFile: string;
+  readonly #endQueries: () => Promise<void>;
+  readonly #scratch: Scratch;
   readonly #memory = new MemoryLimit();
   #connection: DuckDBConnection | undefined;
+  #limitMb = INITIAL_MEMORY_MB;
   #detached = false;
 
-  static async open(file: HeldFile, waiting: Waiting | undefined): Promise<DuckdbWriter> {
-    const writer = new DuckdbWriter(file, waiting);
+  /** `endQueries` stops the queries that the pipeline is answering, which would keep the file from being reloaded. */
+  static async open(
+    file: HeldFile,
+    waiting: Waiting | undefined,
+    endQueries: () => Promise<void>,
+  ): Promise<DuckdbWriter> {
+    const writer = new DuckdbWriter(file, waiting, endQueries);
     await writer.#connect();
-    await mkdir(dirname(writer.#stagedFile), { recursive: true, mode: 0o700 });
+    await writer.#scratch.open();
     return writer;
   }
 
-  private constructor(file: HeldFile, waiting: Waiting | undefined) {
+  private constructor(file: HeldFile, waiting: Waiting | undefined, endQueries: () => Promise<void>) {
+    this.#endQueries = endQueries;
     this.#file = file;
     this.#waiting = waiting;
-    this.#stagedFile = join(`${file.path}.scratch`, 'changes.parquet');
+    this.#scratch = new Scratch(file.path);
   }
 
   async run(sql: string): Promise<unknown[][]> {
@@ -48,11 +52,8 @@ export class DuckdbWriter implements Writer {
   }
 
   async stage(parquet: Buffer, rowCount: number, table?: string): Promise<string> {
-    if (this.#memory.makeRoomFor(rowCount, parquet.length, table)) await this.#execute(this.#memory.statement);
-    const file = this.#stagedFile;
-    await explained(file, async () => overwrite(file, parquet));
-    // The path is a glob to DuckDB, and folders named like `a=b` would become columns.
-    return `read_parquet(${literal(file.replace(/[*?[]/g, '[$&]'))}, hive_partitioning = false)`;
+    this.#memory.makeRoomFor(rowCount, parquet.length, table);
+    return this.#scratch.add(parquet);
   }
 
   async detach(relation: string): Promise<string> {
@@ -61,12 +62,13 @@ export class DuckdbWriter implements Writer {
     return 'temp.main._tailrace_detached';
   }
 
-  async unstage(): Promise<void> {
+  async unstage(files?: readonly string[]): Promise<void> {
+    this.#scratch.remove(files);
     if (this.#detached) await this.#execute('DROP TABLE IF EXISTS temp.main._tailrace_detached');
     this.#detached = false;
   }
 
-  /** There is one staged file, and the next replaces it. */
+  /** Opening has removed them. */
   async findLeftovers(): Promise<string[]> {
     return [];
   }
@@ -82,26 +84,35 @@ export class DuckdbWriter implements Writer {
 
   async close(): Promise<void> {
     this.rest();
-    await rm(this.#stagedFile, { force: true });
-    // This fails if someone else keeps files there.
-    await rmdir(dirname(this.#stagedFile)).catch(() => {});
+    await this.#scratch.close();
   }
 
   async #connect(): Promise<DuckDBConnection> {
     if (this.#connection) return this.#connection;
     this.#connection = await connect(await whenFree(this.#waiting, () => this.#file.acquire()));
-    if (this.#memory.mb > INITIAL_MEMORY_MB) await this.#connection.run(this.#memory.statement);
+    this.#limitMb = INITIAL_MEMORY_MB;
     return this.#connection;
+  }
+
+  async #applyLimit(connection: DuckDBConnection): Promise<void> {
+    this.#limitMb = this.#memory.mb;
+    await connection.run(`SET memory_limit = '${this.#limitMb}MB'`);
+  }
+
+  async #reload(connection: DuckDBConnection): Promise<void> {
+    await this.#endQueries();
+    await reload(connection, this.#file.path);
   }
 
   async #execute(sql: string): Promise<DuckDBMaterializedResult> {
     const connection = await this.#connect();
     try {
+      if (this.#memory.mb > this.#limitMb) await this.#applyLimit(connection);
       return await connection.run(sql);
     } catch (error) {
       if (isOutOfMemory(error) && this.#memory.double()) throw await this.#raiseMemory(connection, error);
       // If this fails too, the first error says more.
-      if (sql === 'COMMIT') await reload(connection, this.#file.path).catch(() => {});
+      if (sql === 'COMMIT') await this.#reload(connection).catch(() => {});
       throw withoutValues(error);
     }
   }
@@ -110,8 +121,8 @@ export class DuckdbWriter implements Writer {
   async #raiseMemory(connection: DuckDBConnection, cause: unknown): Promise<TailraceError> {
     try {
       await connection.run('ROLLBACK').catch(() => {});
-      await connection.run(this.#memory.statement);
-      await reload(connection, this.#file.path);
+      await this.#applyLimit(connection);
+      await this.#reload(connection);
     } catch {
       return withoutValues(cause);
     }
@@ -119,19 +130,5 @@ export class DuckdbWriter implements Writer {
       'DUCKDB_MEMORY_RAISED',
       `DuckDB needed more memory, and may now use ${this.#memory.mb} MB.`,
     );
-  }
-}
-
-/**
- * In one go, since each step of an asynchronous write would wait its turn behind the decoder. A file that is emptied
- * first is sent to the disk when it is closed.
- */
-function overwrite(file: string, bytes: Buffer): void {
-  const descriptor = openSync(file, constants.O_WRONLY | constants.O_CREAT);
-  try {
-    writeFileSync(descriptor, bytes);
-    ftruncateSync(descriptor, bytes.length);
-  } finally {
-    closeSync(descriptor);
   }
 }

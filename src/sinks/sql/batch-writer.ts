@@ -1,24 +1,22 @@
-import type { RowBatch } from '../../model/row-batch.ts';
 import type { Target } from './layout.ts';
 import type { ModeWriter } from './modes.ts';
 import type { WriterParts } from './parts.ts';
-import type { StagedChanges, Stager } from './staging.ts';
-import type { Stamps } from './stamps.ts';
+import type { BatchToStage, StagedBatch, Stager } from './staging.ts';
+import { WaitingMerge } from './waiting-merge.ts';
+import { qualified } from './warehouse.ts';
 
-export interface BatchWrite {
-  readonly batch: RowBatch;
-  readonly target: Target;
-  readonly stamps: Stamps | undefined;
-  /** When the last of its changes was committed. */
-  readonly timeMs: number;
-  readonly sequence: number;
-}
+/** How much may be staged for merges that wait. */
+const MAX_WAITING_BYTES = 256 * 1024 * 1024;
 
-/** Lets the warehouse apply one batch while the next is read and encoded. */
+/** Lets the warehouse apply one batch while the next is read and staged, and puts off merges that later batches can share. */
 export class BatchWriter {
   readonly #parts: WriterParts;
   readonly #stager: Stager;
   readonly #modes: ModeWriter;
+  /** By the target's qualified name. */
+  readonly #waiting = new Map<string, WaitingMerge>();
+  #waitingBytes = 0;
+  #batchCount = 0;
   #applying: Promise<void> = Promise.resolve();
 
   constructor(parts: WriterParts, stager: Stager, modes: ModeWriter) {
@@ -27,22 +25,48 @@ export class BatchWriter {
     this.#modes = modes;
   }
 
-  /** Resolves once the batch is staged. Until `finish` has resolved, nothing else may use the connection. */
-  async write({ batch, target, stamps, timeMs, sequence }: BatchWrite): Promise<void> {
-    const upload = this.#stager.encode(batch, target, stamps, timeMs);
+  /** Resolves once the batch is staged. Until `finish` or `halt` has resolved, nothing else may use the connection. */
+  async write(batch: BatchToStage, sequence: number): Promise<void> {
+    const staged = await this.#stager.stage(batch, this.#batchCount++);
     await this.#applying;
-    this.#applying = this.#apply(target, await upload(), sequence);
+    this.#applying = this.#apply(batch.target, staged, sequence);
     // A failure surfaces at the next call.
     this.#applying.catch(() => {});
   }
 
-  finish(): Promise<void> {
-    return this.#applying;
+  /** Brings all that has been written into its target. */
+  async finish(): Promise<void> {
+    await this.#applying;
+    await this.#mergeAll();
+    this.#batchCount = 0;
   }
 
-  async #apply(target: Target, changes: StagedChanges, sequence: number): Promise<void> {
-    await this.#parts.misfits.apply(target, changes, sequence);
-    await this.#modes.apply(target, changes);
-    await this.#parts.writer.unstage();
+  /** Waits for the statements under way, of a transaction that is abandoned. */
+  async halt(): Promise<void> {
+    await this.#applying.catch(() => {});
+  }
+
+  async #apply(target: Target, batch: StagedBatch, sequence: number): Promise<void> {
+    await this.#parts.misfits.apply(target, batch, sequence);
+    const name = qualified(this.#parts.dialect, target.name);
+    if (!batch.canWait) await this.#merge(name);
+    const merge = this.#waiting.get(name) ?? new WaitingMerge(this.#parts, target);
+    this.#waiting.set(name, merge);
+    merge.add(batch);
+    this.#waitingBytes += batch.byteCount;
+    if (!batch.canWait || (await merge.isDue())) await this.#merge(name);
+    if (this.#waitingBytes > MAX_WAITING_BYTES) await this.#mergeAll();
+  }
+
+  async #mergeAll(): Promise<void> {
+    for (const name of this.#waiting.keys()) await this.#merge(name);
+  }
+
+  async #merge(name: string): Promise<void> {
+    const merge = this.#waiting.get(name);
+    if (!merge) return;
+    this.#waiting.delete(name);
+    this.#waitingBytes -= merge.byteCount;
+    await merge.apply(this.#modes);
   }
 }

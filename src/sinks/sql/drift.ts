@@ -30,7 +30,7 @@ export async function countDrift(
   );
   const nameOf = (index: number): string => (index === logged[0] ? markerColumn : `c${index}`);
   const fields = logged.map((index): ParquetField => ({ name: nameOf(index), column: columns[index], rows }));
-  const file = await writer.stage(encoder.encode(fields), rows.length);
+  const file = dialect.readFiles([await writer.stage(encoder.encode(fields), rows.length)]);
   const images = logged.map(
     (index) => `${dialect.fromParquet(`f.${nameOf(index)}`, columns[index].type)} AS c${index}`,
   );

@@ -46,7 +46,7 @@ export async function lookUp(
     fitColumn(dialect, column, values.length);
     return { name: position === 0 ? markerColumn : `c${index}`, column, rows };
   });
-  const file = await writer.stage(encoder.encode(fields), values.length);
+  const file = dialect.readFiles([await writer.stage(encoder.encode(fields), values.length)]);
   const refers = sameKey(
     dialect,
     { ...layout, key: by },

@@ -3,7 +3,6 @@ import { Op } from '../../model/row-batch.ts';
 import type { AddedField } from '../../model/schema.ts';
 import { INSTANT, JSON_DOCUMENT } from '../../model/types.ts';
 import { currentRows } from './history.ts';
-import { isVacant } from './key-span.ts';
 import { columnsOf, numberedColumns, ownColumns, sameKey, type Target } from './layout.ts';
 import { pickRows } from './pick-rows.ts';
 import { IS_REMOVED, type StagedChanges } from './staging.ts';
@@ -21,8 +20,8 @@ export class ModeWriter {
     this.#writer = writer;
   }
 
-  async apply(target: Target, changes: StagedChanges): Promise<void> {
-    const allNew = changes.newKeys && (await isVacant(this.#dialect, this.#writer, target, changes.newKeys));
+  /** `allNew` says that they are all inserts of keys that the target lacks. */
+  async apply(target: Target, changes: StagedChanges, allNew = false): Promise<void> {
     if (allNew || target.behaviour === 'append') await this.#insert(target, changes, 'TRUE');
     else if (target.layout.key.length > 0) await this.#merge(target, changes);
     else await this.#applyKeyless(target, changes);

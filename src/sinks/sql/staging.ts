@@ -17,6 +17,7 @@ import { type Dialect, objectLabel, type Writer } from './warehouse.ts';
  * - If the layout `needsStamps`: `seq`, `txn` and `at`. In append mode: `image`; and `latest`, 1 for a key's last change.
  * - For each of `omitted`: `o<column>`, 1 where the target has the value, in its row with the key `k<column>`, ….
  * - For each of `misfit`: `m<column>`, the source text.
+ * - If the batch `canWait`: `part`, which is higher in a later batch.
  */
 export interface StagedChanges {
   readonly relation: string;
@@ -25,9 +26,27 @@ export interface StagedChanges {
   readonly anyAdded: boolean;
   readonly anyRemoved: boolean;
   readonly readsTarget: boolean;
-  /** Present if they are all inserts, which may all lie outside the keys that the target has. */
-  readonly newKeys?: KeySpan;
   /** When the last of them was committed. */
+  readonly timeMs: number;
+}
+
+export interface StagedBatch extends StagedChanges {
+  readonly file: string;
+  readonly rowCount: number;
+  readonly byteCount: number;
+  /** Present if they are all inserts, which may all lie outside the keys that the target has. */
+  readonly newKeys: KeySpan | undefined;
+  /** Whether it holds whole rows that replace others by key, so that it can be merged together with later batches. */
+  readonly canWait: boolean;
+  /** The relation of several such batches for one target. */
+  relationOf(files: readonly string[]): string;
+}
+
+export interface BatchToStage {
+  readonly batch: RowBatch;
+  readonly target: Target;
+  readonly stamps: Stamps | undefined;
+  /** When the last of its changes was committed. */
   readonly timeMs: number;
 }
 
@@ -46,8 +65,7 @@ export class Stager {
     this.markerColumn = markerColumn;
   }
 
-  /** Returns the step that stages the file. That has to end before the next is encoded. */
-  encode(batch: RowBatch, target: Target, stamps: Stamps | undefined, timeMs: number): () => Promise<StagedChanges> {
+  async stage({ batch, target, stamps, timeMs }: BatchToStage, part: number): Promise<StagedBatch> {
     const columns = fitColumns(this.#dialect, batch, target.layout);
     const history = target.layout.key.length > 0 ? new RowHistory(batch) : undefined;
     const appending = target.behaviour === 'append';
@@ -90,6 +108,12 @@ export class Stager {
       fields.push({ name: 'image', column: images, rows: rows.map((_, index) => index) });
       fields.push({ name: 'latest', column: flags(batch.length, (row) => history?.isLatest(row) ?? true), rows });
     }
+    const canWait = history !== undefined && !appending && omitted.length + misfit.length === 0;
+    if (canWait) {
+      const column = new Column(INT32, 1);
+      column.setWord(0, part);
+      fields.push({ name: 'part', column, rows: new Int32Array(rows.length) });
+    }
 
     const parquet = this.encoder.encode(fields);
     const selected = fields.map(({ name, column }, index) =>
@@ -97,8 +121,10 @@ export class Stager {
     );
     const isNew = (row: number): boolean => ops.words[row] === Op.insert || ops.words[row] === Op.read;
     const seemsNew = history && !appending && rows.every(isNew);
-    return async () => ({
-      relation: `(SELECT ${selected.join(', ')} FROM ${await this.#writer.stage(parquet, rows.length, objectLabel(target.name))} f)`,
+    const file = await this.#writer.stage(parquet, rows.length, objectLabel(target.name));
+    const relationOf = projection(this.#dialect, selected);
+    return {
+      relation: relationOf([file]),
       newKeys: seemsNew ? keySpanOf(columns[target.layout.key[0]], rows) : undefined,
       omitted,
       misfit,
@@ -106,8 +132,18 @@ export class Stager {
       anyRemoved: rows.some(removes),
       readsTarget: false,
       timeMs,
-    });
+      file,
+      rowCount: rows.length,
+      byteCount: parquet.length,
+      canWait,
+      relationOf,
+    };
   }
+}
+
+/** It is made out here so that a waiting batch does not keep its rows in memory. */
+function projection(dialect: Dialect, selected: readonly string[]): StagedBatch['relationOf'] {
+  return (files) => `(SELECT ${selected.join(', ')} FROM ${dialect.readFiles(files)} f)`;
 }
 
 /** A key change is a delete and an insert. So is any update of a keyless row, where changes are kept as history. */

@@ -49,7 +49,7 @@ export class TableSink implements Sink {
 
   async open(): Promise<PipelineState | undefined> {
     const { dialect } = this.#warehouse;
-    await this.#outwaitWrites();
+    await this.#tableWriter?.outwaitWrites();
     const writer = await this.#warehouse.openWriter();
     this.#writer = this.#lastWriter = writer;
     const listObjects = async (): Promise<Objects> => new Objects(dialect, await writer.run(dialect.listObjects));
@@ -121,7 +121,7 @@ export class TableSink implements Sink {
   }
 
   async abort(): Promise<void> {
-    await this.#outwaitWrites();
+    await this.#tableWriter?.outwaitWrites();
     this.#tableWriter = undefined;
     // There may be no transaction, or no connection. What is left behind is removed at the next `open`.
     await this.#writer?.run('ROLLBACK').catch(() => {});
@@ -159,7 +159,7 @@ export class TableSink implements Sink {
   }
 
   async close(): Promise<void> {
-    await this.#outwaitWrites();
+    await this.#tableWriter?.outwaitWrites();
     // A command need not wait to find out that no pipeline is there. A file's socket tells it that.
     if (this.#lastWriter && !this.#warehouse.mailbox) await this.#store.resign(this.#lastWriter).catch(() => {});
     this.#lastWriter = undefined;
@@ -169,11 +169,6 @@ export class TableSink implements Sink {
   get #opened(): TableWriter {
     if (!this.#tableWriter) throw new Error('The sink is not open.');
     return this.#tableWriter;
-  }
-
-  /** A statement of theirs that came after a rollback would commit by itself. */
-  async #outwaitWrites(): Promise<void> {
-    await this.#tableWriter?.finishWrites().catch(() => {});
   }
 
   async #inspect(): Promise<{ objects: Objects; saved: Saved | undefined }> {

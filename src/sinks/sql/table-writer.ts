@@ -55,7 +55,7 @@ export class TableWriter {
   async write(write: SinkWrite): Promise<void> {
     const { misfits } = this.#parts;
     if (write.kind === 'truncate') {
-      await this.finishWrites();
+      await this.#batches.finish();
       for (const target of this.#targetsOf(write.table, write.routes)) {
         await this.#modes.truncate(target, write.sequence, write.transaction);
         await misfits.truncate(target);
@@ -70,26 +70,21 @@ export class TableWriter {
           if (this.#parts.driftCheck) await this.#checkDrift(target, batch);
           const stamped = needsStamps(target.layout);
           if (stamped) stamps ??= stampRows(write.changes, write.sequence);
-          const { sequence } = write;
-          await this.#batches.write({
-            batch,
-            target,
-            stamps: stamped ? stamps?.get(batch) : undefined,
-            timeMs,
-            sequence,
-          });
+          const own = stamped ? stamps?.get(batch) : undefined;
+          await this.#batches.write({ batch, target, stamps: own, timeMs }, write.sequence);
         }
       }
     }
   }
 
-  finishWrites(): Promise<void> {
-    return this.#batches.finish();
+  /** A statement of theirs that came after a rollback would commit by itself. */
+  outwaitWrites(): Promise<void> {
+    return this.#batches.halt();
   }
 
   async commit({ checkpoint, tables }: PipelineState, layouts?: ReadonlyMap<string, Layout>): Promise<void> {
     const { writer, store } = this.#parts;
-    await this.finishWrites();
+    await this.#batches.finish();
     const tablesChanged = tables !== this.#savedTables;
     const changed = tablesChanged ? this.#changedRecords(tables, layouts) : new Map<string, undefined>();
     await store.commit(writer, checkpoint, changed);
@@ -110,7 +105,7 @@ export class TableWriter {
     for (const table of due) {
       const id = tableId(table.table);
       const published = this.#records.get(id)?.layout;
-      await store.assertWriter(writer);
+      if (writer.fence) await store.assertWriter(writer);
       const publication =
         table.alter && published
           ? publisher.prepareAlter(table.alter, this.#liveTarget(table, this.#layoutOf(table)), published)
@@ -145,7 +140,7 @@ export class TableWriter {
 
   /** The live table has every row, where a copy may not. */
   async lookup(lookup: Lookup): Promise<TextRow[] | undefined> {
-    await this.finishWrites();
+    await this.#batches.finish();
     const targets = this.#targetsOf(lookup.schema, undefined);
     return lookUp(this.#parts, this.#stager, targets[targets.length - 1], lookup);
   }
@@ -159,7 +154,7 @@ export class TableWriter {
   async #checkDrift(target: Target, batch: RowBatch): Promise<void> {
     const id = tableId(batch.schema);
     if (this.#names.isHiddenCopy(target.name) || this.#tables.get(id)?.startsEmpty) return;
-    await this.finishWrites();
+    await this.#batches.finish();
     const rows = await countDrift(this.#parts, this.#stager, target, batch);
     if (rows > 0) this.#drift.set(id, (this.#drift.get(id) ?? 0) + rows);
   }

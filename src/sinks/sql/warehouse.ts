@@ -57,7 +57,16 @@ export interface Dialect extends TypeDialect {
   readonly sameOperator: string;
   /** Tells apart the rows of a table within one statement. */
   readonly rowId: string;
+  /**
+   * A relation with the rows of these staged files, which have the same columns. A statement may name only one such
+   * relation, once: Databend confuses a second scan of files with the first.
+   */
+  readFiles(files: readonly string[]): string;
+  /** Those of `rows` whose `part` is the highest for their key. `keyOf` gives the key's values in a row with that alias. */
+  latestRows(rows: string, keyOf: (alias: string) => string[]): string;
   merge(merge: Merge): string[];
+  /** A merge is worth its scan once the target has at most this many rows for each changed one. */
+  readonly rowsScannedPerChange: number;
   createSchema(schema: string): string[];
   createTable(table: TableDefinition): string[];
   renameTable(from: ObjectName, to: ObjectName): string;
@@ -87,14 +96,12 @@ export interface Writer {
    * what `claim` writes just before it can be committed.
    */
   fence?(claim: () => Promise<void>): void;
-  /**
-   * Makes a Parquet file readable as a relation until `unstage`. A statement may name it only once: Databend gives a
-   * second scan of a file the columns of the first. `table` is where its rows are to go, if anywhere.
-   */
+  /** Returns the file's name for `readFiles`. It may run beside a statement. `table` is where its rows are to go, if anywhere. */
   stage(parquet: Buffer, rowCount: number, table?: string): Promise<string>;
   /** A relation with the same rows, fit for a `merge` into a table that it reads. */
   detach(relation: string): Promise<string>;
-  unstage(): Promise<void>;
+  /** Removes these files, or else all, and what was detached. */
+  unstage(files?: readonly string[]): Promise<void>;
   /** Statements that remove the files now staged with a column of this name. */
   findLeftovers(markerColumn: string): Promise<string[]>;
 }

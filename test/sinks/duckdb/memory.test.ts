@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
+import { parseSinkConfig, querySink } from '../../../src/index.ts';
 import { INITIAL_MEMORY_MB, MemoryLimit } from '../../../src/sinks/duckdb/memory-limit.ts';
 import { interceptStatements } from '../../faults/statements.mjs';
 import { useServers } from '../../support/rig.ts';
@@ -28,6 +29,29 @@ test('after a commit runs out of memory, the file is reloaded before anything is
     statements.findIndex((sql) => one.test(sql)),
   );
   expect([reloaded >= 0, written > reloaded, existsSync(`${rig.parts.path}.wal`)]).toEqual([true, true, false]);
+});
+
+test('a query that is left half read does not keep the file from being reloaded', async () => {
+  const rig = await servers.rig('duckdb');
+  await rig.source('CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)');
+  await rig.once();
+  const pipeline = rig.start();
+  await expect.poll(() => existsSync(`${rig.parts.path}.scratch`)).toBe(true);
+  const sink = parseSinkConfig({ sink: rig.parts.sinkUrl });
+  await querySink(sink, `FROM ${rig.target('t')}, range(1000000000)`, async ({ rows }) => {
+    await rows[Symbol.asyncIterator]().next();
+    const stop = interceptStatements('duckdb', (sql: string, run: () => unknown) => {
+      if (sql !== 'COMMIT') return run();
+      stop();
+      return Promise.reject(new Error('Out of Memory Error: could not allocate block'));
+    });
+    onTestFinished(stop);
+    await rig.source('INSERT INTO t VALUES (2)');
+    await expect.poll(() => rig.log.join(), { timeout: 20_000 }).toContain('may now use 288 MB');
+  });
+  await pipeline.stop();
+  await rig.once();
+  await rig.expectEqual('t');
 });
 
 test('the limit is raised for large rows and for many tables, and not for the length of a transaction', () => {
