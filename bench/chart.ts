@@ -1,5 +1,5 @@
 import type { Race } from './race.ts';
-import { speedOf } from './report.ts';
+import { speedsOf } from './report.ts';
 
 const SERIES = [
   { name: 'jsonl', title: 'Tailrace to JSON lines', colour: '#1f6feb' },
@@ -52,6 +52,6 @@ function drawCase(race: Race, left: number, top: number, unit: number): string[]
 function ratiosOf(race: Race): number[] {
   return SERIES.map(({ name }) => {
     const contender = [...race.measurements.keys()].find((one) => one.name === name);
-    return (contender && speedOf(race, contender)?.ratio) ?? 0;
+    return (contender && speedsOf(race, contender).find(({ rival }) => rival === 'debezium')?.ratio) ?? 0;
   });
 }

@@ -17,6 +17,7 @@ const MAIN_ROUNDS = 3;
 interface Options {
   readonly sources: readonly Dialect[];
   readonly scale: number;
+  readonly seconds: number;
   readonly runs?: number;
   readonly cases?: readonly string[];
   readonly readers?: readonly string[];
@@ -84,7 +85,7 @@ async function runWorkload(stage: Stage, workload: Workload, options: Options, r
       contenders.map((one) => [one, options.runs ?? (one.isMain && !scenario.isSlow ? MAIN_ROUNDS : 1)]),
     );
     if (contenders.length === 0) await runAll(source, scenario.write?.());
-    else if (scenario.kind === 'steady') await runSteady(stage, contenders, results.steady);
+    else if (scenario.kind === 'steady') await runSteady(stage, contenders, options.seconds, results.steady);
     else results.races.push(await runRace(stage, scenario, rounds));
   }
   await source.reset();
@@ -115,6 +116,7 @@ await program
     positive(Number.isFinite, 'number'),
     1,
   )
+  .option('--seconds <count>', 'how long steady is measured', positive(Number.isInteger, 'whole number'), 10)
   .option('--chart <file>', 'also draws the main ratios, as SVG')
   .action(benchmark)
   .parseAsync()

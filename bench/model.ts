@@ -95,7 +95,7 @@ export interface Trial {
 export interface Contender {
   readonly name: string;
   readonly title: string;
-  /** The contenders whose speed is to be beaten. The fastest of those that ran counts. */
+  /** The contenders whose speed is to be beaten. */
   readonly rivals?: readonly string[];
   /** It runs in every shape and round. The others run once, in the reference scenarios. */
   readonly isMain?: boolean;

@@ -5,15 +5,15 @@ import type { Race } from './race.ts';
 import type { SteadyResult } from './steady.ts';
 
 export function formatRaces(races: readonly Race[]): string {
-  const header = ['Case', 'Events', 'Reader', 'Rounds', 'Time', 'Peak memory', 'Speed', 'Against', 'Limit'];
+  const header = ['Case', 'Events', 'Reader', 'Rounds', 'Time', 'Peak memory', 'Speed', 'Limit'];
   const rows = races.flatMap((race) => {
     const limit = runsOf(race, 'limit');
     return [...race.measurements].flatMap(([contender, runs]) => {
       if (runs === limit && race.measurements.size > 1) return [];
-      const speed = speedOf(race, contender);
+      const speeds = speedsOf(race, contender).map(({ ratio, rival }) => `${ratio.toFixed(2)}x ${rival}`);
       const { name, events } = race.scenario;
       const memory = `${Math.round(median(runs.map((run) => run.peakRssBytes)) / 1e6)} MB`;
-      const against = [speed ? `${speed.ratio.toFixed(2)}x` : '', speed?.rival ?? '', limit ? formatTime(limit) : ''];
+      const against = [speeds.join(', '), limit ? formatTime(limit) : ''];
       return [
         [name, events.toLocaleString('en-US'), contender.title, runs.length, formatTime(runs), memory, ...against],
       ];
@@ -34,15 +34,14 @@ export function formatSteady(results: readonly SteadyResult[]): string {
 }
 
 /** The median of each round's ratio. One that ran in fewer rounds than its rival is set against the rival's median. */
-export function speedOf(race: Race, contender: Contender): { ratio: number; rival: string } | undefined {
+export function speedsOf(race: Race, contender: Contender): { ratio: number; rival: string }[] {
   const own = secondsOf(race.measurements.get(contender) ?? []);
-  const speeds = (contender.rivals ?? []).flatMap((rival) => {
+  return (contender.rivals ?? []).flatMap((rival) => {
     const theirs = secondsOf(runsOf(race, rival) ?? []);
     if (theirs.length === 0 || own.length === 0) return [];
     const paired = own.length === theirs.length;
     return [{ rival, ratio: median(own.map((time, round) => (paired ? theirs[round] : median(theirs)) / time)) }];
   });
-  return speeds.sort((a, b) => a.ratio - b.ratio)[0];
 }
 
 export function describeMachine(): string {

@@ -8,7 +8,6 @@ import { scatteredKey, transactions } from './workloads/sql.ts';
 const PER_SECOND = 1000;
 /** A JVM needs some time to compile its hot paths. */
 const WARM_UP = 5 * PER_SECOND;
-const UPDATES = WARM_UP + 10 * PER_SECOND;
 const SETTLE_MS = 2000;
 const IDLE_MS = 10_000;
 /** Each update numbers its row in this column, above all values so far, so the highest shows how far a reader is. */
@@ -31,13 +30,15 @@ export interface SteadyResult {
 export async function runSteady(
   stage: Stage,
   contenders: readonly Contender[],
+  seconds: number,
   results: SteadyResult[],
 ): Promise<void> {
   const { source } = stage;
+  const plan = (): Promise<Load> => Load.plan(source, WARM_UP + seconds * PER_SECOND);
   const runs = [
-    ...contenders.map((contender) => () => follow(stage, contender)),
-    async () => ({ title: 'No reader', sourceCpu: await (await Load.plan(source)).run() }),
-    async () => ({ title: 'Polling an indexed `updated_at` each second', sourceCpu: await poll(source) }),
+    ...contenders.map((contender) => async () => follow(stage, contender, await plan())),
+    async () => ({ title: 'No reader', sourceCpu: await (await plan()).run() }),
+    async () => ({ title: 'Polling an indexed `updated_at` each second', sourceCpu: await poll(source, await plan()) }),
   ];
   for (const run of runs) {
     await run().then(
@@ -47,11 +48,10 @@ export async function runSteady(
   }
 }
 
-async function follow(stage: Stage, contender: Contender): Promise<SteadyResult> {
+async function follow(stage: Stage, contender: Contender, load: Load): Promise<SteadyResult> {
   log(`steady:${contender.name}`);
-  const load = await Load.plan(stage.source);
   const written = () => `${COUNTER} >= ${load.first}`;
-  const scenario: Scenario = { name: 'steady', kind: 'steady', events: UPDATES + 1, written };
+  const scenario: Scenario = { name: 'steady', kind: 'steady', events: load.updates + 1, written };
   const job = jobsFor(stage, scenario)();
   const trial = await contender.prepare(job);
   const newest = trial.watch?.(COUNTER);
@@ -73,7 +73,7 @@ async function follow(stage: Stage, contender: Contender): Promise<SteadyResult>
   const observe = async (): Promise<number[]> => {
     await watchUntil(1);
     const busy = startCpuMeter(child.pid as number);
-    const [sourceCpu] = await Promise.all([load.run(), watchUntil(UPDATES + 1)]);
+    const [sourceCpu] = await Promise.all([load.run(), watchUntil(load.updates + 1)]);
     const cpu = busy();
     await sleep(SETTLE_MS);
     const idle = startCpuMeter(child.pid as number);
@@ -90,11 +90,11 @@ async function follow(stage: Stage, contender: Contender): Promise<SteadyResult>
   return { title: contender.title, sourceCpu, reader };
 }
 
-async function poll(source: Source): Promise<number> {
+async function poll(source: Source, load: Load): Promise<number> {
   await source.run('CREATE INDEX recent ON orders (updated_at)');
-  const load = await Load.plan(source);
+  await source.run(source.sql.analyze('orders'));
   const polling = async (): Promise<void> => {
-    while (load.sentMs.length < UPDATES) {
+    while (load.sentMs.length < load.updates) {
       const [[since]] = (await source.fetch('SELECT max(updated_at) FROM orders')) as string[][];
       await sleep(1000);
       await source.fetch(`SELECT * FROM orders WHERE updated_at > '${since}'`);
@@ -105,16 +105,18 @@ async function poll(source: Source): Promise<number> {
 
 class Load {
   readonly first: number;
+  readonly updates: number;
   readonly sentMs: number[] = [];
   readonly #source: Source;
   readonly #rows: number;
 
-  static async plan(source: Source): Promise<Load> {
+  static async plan(source: Source, updates: number): Promise<Load> {
     const [rows, highest] = await source.run(`SELECT count(*), max(${COUNTER}) FROM orders`);
-    return new Load(source, Number(rows), Number(highest) + 1);
+    return new Load(source, Number(rows), Number(highest) + 1, updates);
   }
 
-  private constructor(source: Source, rows: number, first: number) {
+  private constructor(source: Source, rows: number, first: number, updates: number) {
+    this.updates = updates;
     this.#source = source;
     this.#rows = rows;
     this.first = first;
@@ -135,12 +137,12 @@ class Load {
   /** Returns the share of a core that the server used. */
   async run(): Promise<number> {
     const [startedMs, meter] = [performance.now(), startCpuMeter(this.#source.pid)];
-    for (let sent = 0; sent < UPDATES; ) {
-      const due = Math.min(UPDATES, Math.ceil(((performance.now() - startedMs) * PER_SECOND) / 1000));
+    for (let sent = 0; sent < this.updates; ) {
+      const due = Math.min(this.updates, Math.ceil(((performance.now() - startedMs) * PER_SECOND) / 1000));
       await (due > sent ? this.send(due - sent) : sleep(1));
       sent = due;
     }
-    const rate = Math.round(UPDATES / ((performance.now() - startedMs) / 1000));
+    const rate = Math.round(this.updates / ((performance.now() - startedMs) / 1000));
     if (rate < 0.95 * PER_SECOND) throw new Error(`The source took only ${rate} transactions a second.`);
     return meter();
   }

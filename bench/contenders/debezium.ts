@@ -15,7 +15,7 @@ const POM = fileURLToPath(new URL('./debezium/pom.xml', import.meta.url));
 const RUNNER = fileURLToPath(new URL('./debezium/Runner.java', import.meta.url));
 const COPY_DEPENDENCIES = 'org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies';
 
-/** The fastest settings found. With the default collector alone, it is a third slower. */
+/** The fastest settings found. With the default collector alone it is a third slower, and a second snapshot thread slows it too. */
 const TUNED_JVM: readonly string[] = ['-XX:+UseParallelGC', '-Xms1g', '-Xmx2g'];
 const TUNED_ENGINE = {
   'max.batch.size': '8192',
@@ -118,7 +118,7 @@ async function installedFolder(): Promise<string> {
   const missing = ['java', 'javac', 'mvn'].filter((program) => !findOnPath(program));
   if (missing.length > 0) {
     throw new Error(
-      `Debezium needs ${missing.join(', ')} on PATH. Install a JDK (17 or later) and Maven, or leave it out with --only.`,
+      `Debezium needs ${missing.join(', ')} on PATH. Install a JDK (17 or later) and Maven, or leave it out with --readers.`,
     );
   }
   const hash = createHash('sha256');

@@ -18,7 +18,11 @@ const QUERY_PAUSE_MS = 10;
 export const isCatchUp = ({ kind }: Scenario): boolean => kind === 'catch-up';
 const MAIN = { isMain: true, runsIn: () => true };
 
-export const jsonl: Contender = { ...toLines('jsonl', 'Tailrace to JSON lines', '', ENVELOPE), ...MAIN };
+export const jsonl: Contender = {
+  ...toLines('jsonl', 'Tailrace to JSON lines', '', ENVELOPE),
+  ...MAIN,
+  rivals: ['debezium', 'pg-logical-replication', 'recvlogical'],
+};
 export const canalLines = toLines('canal', "Tailrace to Canal's JSON lines", '?format=canal-json', CANAL);
 export const plainLines = toLines('plain', 'Tailrace to plain JSON lines', '?format=plain-json', PLAIN);
 export const duckdb: Contender = { ...toDuckdb('upsert'), ...MAIN };

@@ -37,6 +37,7 @@ export async function startMysqlSource(): Promise<Source> {
       numbers: (first, last) =>
         `(WITH RECURSIVE s (n) AS (SELECT ${first} UNION ALL SELECT n + 1 FROM s WHERE n < ${last}) SELECT n FROM s) s`,
       json: (text) => text,
+      analyze: (table) => `ANALYZE TABLE ${table}`,
       logOldRows: () => [],
     },
     digestDialect: {

@@ -36,6 +36,7 @@ export async function startPostgresSource(): Promise<Source> {
       randomUuid: 'gen_random_uuid()',
       numbers: (first, last) => `generate_series(${first}, ${last}) n`,
       json: (text) => `${text}::jsonb`,
+      analyze: (table) => `ANALYZE ${table}`,
       logOldRows: (table) => [`ALTER TABLE ${table} REPLICA IDENTITY FULL`],
     },
     digestDialect: {

@@ -13,6 +13,7 @@ export interface Spelling {
   /** A relation with the numbers `n` from `first` to `last`. */
   numbers(first: number, last: number): string;
   json(text: string): string;
+  analyze(table: string): string;
   /** Statements that make the log carry a table's old rows whole. */
   logOldRows(table: string): string[];
 }
