@@ -23,11 +23,20 @@ export function formatRaces(races: readonly Race[]): string {
 }
 
 export function formatSteady(results: readonly SteadyResult[]): string {
-  const header = ['Reader', 'First event', 'Delay, median', 'Delay, p99', 'Its CPU', 'Idle CPU', "The server's CPU"];
+  const header = [
+    'Reader',
+    'First event',
+    'Delay, median',
+    'Delay, p99',
+    'Delay, most',
+    'Its CPU',
+    'Idle CPU',
+    "The server's CPU",
+  ];
   const [ms, share] = [(time: number) => `${time.toFixed(1)} ms`, (cpu: number) => `${(cpu * 100).toFixed(1)}%`];
-  const rows = results.map(({ title, reader, sourceCpu }) => {
-    if (!reader) return [title, '', '', '', '', '', share(sourceCpu)];
-    const delays = [0.5, 0.99].map((part) => ms(reader.delaysMs[Math.floor(part * reader.delaysMs.length)]));
+  const rows = results.map(({ title, reader, delaysMs, sourceCpu }) => {
+    const delays = [0.5, 0.99, 1].map((part) => (delaysMs ? ms(delaysMs[Math.ceil(part * delaysMs.length) - 1]) : ''));
+    if (!reader) return [title, '', ...delays, '', '', share(sourceCpu)];
     return [title, ms(reader.firstEventMs), ...delays, ...[reader.cpu, reader.idleCpu, sourceCpu].map(share)];
   });
   return markdown(header, rows);

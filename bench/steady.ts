@@ -17,10 +17,10 @@ export interface SteadyResult {
   readonly title: string;
   /** The share of a core that the server used under the load. */
   readonly sourceCpu: number;
+  /** From the sending of each transaction to the moment that it was seen, in rising order. */
+  readonly delaysMs?: readonly number[];
   readonly reader?: {
     readonly firstEventMs: number;
-    /** From the sending of each transaction to the moment that it was seen, in rising order. */
-    readonly delaysMs: readonly number[];
     readonly cpu: number;
     readonly idleCpu: number;
   };
@@ -37,7 +37,7 @@ export async function runSteady(
   const plan = (): Promise<Load> => Load.plan(source, WARM_UP + seconds * PER_SECOND);
   const runs = [
     ...contenders.map((contender) => async () => follow(stage, contender, await plan())),
-    async () => ({ title: 'No reader', sourceCpu: await (await plan()).run() }),
+    async () => withoutReader(await plan()),
     async () => ({ title: 'Polling an indexed `updated_at` each second', sourceCpu: await poll(source, await plan()) }),
   ];
   for (const run of runs) {
@@ -61,19 +61,14 @@ async function follow(stage: Stage, contender: Contender, load: Load): Promise<S
   const command = await trial.command();
   const launchedMs = performance.now();
   const { child, ended } = launch(command);
-  const seenMs: number[] = [];
-  const watchUntil = async (count: number): Promise<void> => {
-    while (seenMs.length < count) {
-      if (child.exitCode !== null || child.signalCode !== null) throw new Error('It ended too soon.');
-      const shown = (await newest()) - load.first + 1;
-      while (seenMs.length < shown) seenMs.push(performance.now());
-      await sleep(1);
-    }
+  const countShown = async (): Promise<number> => {
+    if (child.exitCode !== null || child.signalCode !== null) throw new Error('It ended too soon.');
+    return (await newest()) - load.first + 1;
   };
   const observe = async (): Promise<number[]> => {
-    await watchUntil(1);
+    await load.watch(countShown, 1);
     const busy = startCpuMeter(child.pid as number);
-    const [sourceCpu] = await Promise.all([load.run(), watchUntil(load.updates + 1)]);
+    const [sourceCpu] = await Promise.all([load.run(), load.watch(countShown, load.updates + 1)]);
     const cpu = busy();
     await sleep(SETTLE_MS);
     const idle = startCpuMeter(child.pid as number);
@@ -85,9 +80,14 @@ async function follow(stage: Stage, contender: Contender, load: Load): Promise<S
   await stage.source.forgetReaders();
   await rm(job.folder, { recursive: true });
 
-  const delaysMs = load.sentMs.map((at, index) => Math.max(0, seenMs[index] - at)).slice(WARM_UP + 1);
-  const reader = { firstEventMs: seenMs[0] - launchedMs, delaysMs: delaysMs.sort((a, b) => a - b), cpu, idleCpu };
-  return { title: contender.title, sourceCpu, reader };
+  const reader = { firstEventMs: load.seenMs[0] - launchedMs, cpu, idleCpu };
+  return { title: contender.title, sourceCpu, delaysMs: load.delaysMs, reader };
+}
+
+/** The least delay that can be measured: the watcher looks for the server's own answer to each commit. */
+async function withoutReader(load: Load): Promise<SteadyResult> {
+  const [sourceCpu] = await Promise.all([load.run(), load.watch(async () => load.answered, load.updates)]);
+  return { title: 'No reader', sourceCpu, delaysMs: load.delaysMs };
 }
 
 async function poll(source: Source, load: Load): Promise<number> {
@@ -107,6 +107,8 @@ class Load {
   readonly first: number;
   readonly updates: number;
   readonly sentMs: number[] = [];
+  readonly seenMs: number[] = [];
+  answered = 0;
   readonly #source: Source;
   readonly #rows: number;
 
@@ -132,6 +134,19 @@ class Load {
       this.#source,
       transactions(count, (index) => [update(first + index)]),
     );
+    this.answered += count;
+  }
+
+  async watch(countShown: () => Promise<number>, until: number): Promise<void> {
+    while (this.seenMs.length < until) {
+      for (const shown = await countShown(); this.seenMs.length < shown; ) this.seenMs.push(performance.now());
+      await sleep(1);
+    }
+  }
+
+  get delaysMs(): number[] {
+    const all = this.sentMs.map((at, index) => Math.max(0, this.seenMs[index] - at));
+    return all.slice(WARM_UP + 1).sort((a, b) => a - b);
   }
 
   /** Returns the share of a core that the server used. */
