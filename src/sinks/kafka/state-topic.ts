@@ -18,7 +18,7 @@ import type { KafkaSinkSettings } from './settings.ts';
 // The topic is compacted. Its first partition has a record for the claim, one for the checkpoint and two for each
 // table, so a commit costs the same with one table or thousands. Its second is the mailbox.
 
-export const STATE_PARTITION = 0;
+const STATE_PARTITION = 0;
 export const MAILBOX_PARTITION = 1;
 const [CLAIM, CHECKPOINT, TABLE, TOPIC] = ['claim', 'checkpoint', 'table ', 'topic '];
 const CLAIM_POLL_MS = 500;

@@ -44,7 +44,10 @@ export async function openStream(context: StreamContext, options: StreamOptions)
     if (slot) await session.recognize(from, slot);
     pump = new LogPump(context, { ...options, from }, replication);
     session.stream = pump;
-    await pump.start(opening, slot !== undefined && isWorthDraining(slot, from.lsn, tuning));
+    await pump.start(
+      opening,
+      slot !== undefined && isWorthDraining(slot.flushed - from.lsn, from.lsn - slot.restart, tuning),
+    );
     return pump.buffer;
   } catch (error) {
     await pump?.close();

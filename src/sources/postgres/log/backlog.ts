@@ -1,7 +1,6 @@
 import { viewOf } from '../../../model/column.ts';
 import type { Lsn, Names } from '../position.ts';
 import type { Session } from '../session.ts';
-import type { SlotState } from '../slot.ts';
 import type { Feed } from './feed.ts';
 import { type Window, WindowReader } from './window-reader.ts';
 
@@ -21,8 +20,8 @@ const FIRST_WINDOW_SHARE = 0.4;
 /** The largest page of log. Elsewhere a window could end within a page's header, and the next record would be in two. */
 const WINDOW_STEP_BYTES = 1 << 16;
 
-export function isWorthDraining(slot: SlotState, from: Lsn, limits: BacklogLimits): boolean {
-  return slot.flushed - from >= limits.leastBacklogBytes && from - slot.restart <= MOST_REREAD_BYTES;
+export function isWorthDraining(backlogBytes: number, rereadBytes: number, limits: BacklogLimits): boolean {
+  return backlogBytes >= limits.leastBacklogBytes && rereadBytes <= MOST_REREAD_BYTES;
 }
 
 /**
@@ -109,8 +108,7 @@ export class Backlog implements Feed {
     const [from, limits] = [this.#requestedUpTo, this.#limits];
     const slot = await reader.readSlot();
     // The copy's `restart_lsn` moves on when it skips the other reader's window.
-    const rereadFrom = slot && slot.restart + Math.max(0, from - slot.confirmed);
-    if (!rereadFrom || !isWorthDraining({ ...slot, restart: rereadFrom }, from, limits)) {
+    if (!slot || !isWorthDraining(slot.flushed - from, Math.min(from, slot.confirmed) - slot.restart, limits)) {
       await reader.finish();
       return false;
     }
