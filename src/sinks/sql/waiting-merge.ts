@@ -8,7 +8,7 @@ import { qualified } from './warehouse.ts';
 /** Below this, most of the time would go into planning the statements. */
 const LEAST_BYTES = 1024 * 1024;
 /** Past these, a merge needs more memory than a second one would cost time. */
-const MAX_ROWS = 1_000_000;
+const MAX_ROWS = 500_000;
 const MAX_BATCHES = 64;
 
 /** Batches for one target that are merged as one. A merge of scattered keys scans the target, however few they are. */
