@@ -17,6 +17,11 @@ interface Chunk {
   readonly rows: Buffer | { readonly position: number; readonly length: number };
 }
 
+interface Loaded {
+  readonly chunk: Chunk;
+  readonly rows: UnpackedRows;
+}
+
 /** A transaction, and the write and the run within it where it starts. */
 export interface Entry {
   readonly id: string;
@@ -36,7 +41,7 @@ export class Spool {
   #chunks = 0;
   #file: FileHandle | undefined;
   #fileBytes = 0;
-  #lastRead: { readonly chunk: Chunk; readonly rows: UnpackedRows } | undefined;
+  #lastRead: Loaded | undefined;
   #closed = false;
 
   async add(write: SinkWrite): Promise<void> {
@@ -61,6 +66,8 @@ export class Spool {
     let row = 0;
     let end = 0;
     let batch: RowBatch;
+    // Its own, since other transactions may be read at the same time.
+    let loaded = this.#lastRead;
     const next = (): Promise<IteratorResult<Change>> => {
       if (left === 0) return Promise.resolve({ done: true, value: undefined });
       if (row >= end) {
@@ -71,8 +78,13 @@ export class Spool {
           left--;
           return Promise.resolve({ done: false, value: chunk });
         }
-        if (this.#lastRead?.chunk !== chunk) return this.#load(chunk).then(next);
-        const { batches, runs } = this.#lastRead.rows;
+        if (loaded?.chunk !== chunk) {
+          return this.#load(chunk).then((found) => {
+            loaded = found;
+            return next();
+          });
+        }
+        const { batches, runs } = loaded.rows;
         batch = batches[runs[run * RUN_WORDS]];
         row = runs[run * RUN_WORDS + 1];
         end = runs[run * RUN_WORDS + 2];
@@ -104,11 +116,13 @@ export class Spool {
     return { position: this.#fileBytes - bytes.length, length: bytes.length };
   }
 
-  async #load(chunk: Chunk): Promise<void> {
+  async #load(chunk: Chunk): Promise<Loaded> {
+    if (this.#lastRead?.chunk === chunk) return this.#lastRead;
     const { rows, schemas } = chunk;
     const bytes = 'position' in rows ? Buffer.allocUnsafe(rows.length) : rows;
     if ('position' in rows) await this.#file?.read(bytes, 0, rows.length, rows.position);
     this.#lastRead = { chunk, rows: unpackRows(bytes, schemas) };
+    return this.#lastRead;
   }
 }
 
