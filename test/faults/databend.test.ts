@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { Client } from 'databend-driver';
 import { expect, test } from 'vitest';
 import { type Rig, useServers } from '../support/rig.ts';
+import { interceptStatements } from './statements.mjs';
 import { drop, expectEachOnce, insert, itemsRig, sabotage } from './support.ts';
 
 const servers = useServers();
@@ -112,4 +113,19 @@ test("the files that a crash leaves in the stage are removed, and other clients'
 
   expect(await drop(neighbour)).toMatchObject({ status: 0 });
   expect(await stagedFiles()).toEqual(ofStrangers);
+});
+
+test('uploads that keep getting lost are sent again', async () => {
+  const rig = await itemsRig(servers, 'databend');
+  await rig.once();
+  await insert(rig, 4);
+  let lost = 0;
+  const stop = interceptStatements('databend', async (sql: string, run: () => unknown) => {
+    const file = /^SELECT count.*FILES => \('(\d+)'\)/.exec(sql)?.[1];
+    if (file && lost++ < 4) await servers.databend.query(`REMOVE @~/client/load/${file}`);
+    return run();
+  });
+  await rig.once().finally(stop);
+  expect(rig.log.filter((line) => line.includes('An upload did not reach'))).toHaveLength(4);
+  await expectEachOnce(rig, 4);
 });

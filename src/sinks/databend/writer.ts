@@ -54,8 +54,8 @@ export class DatabendWriter implements Writer {
     const file = String((await this.#uploads.query('SELECT $tailrace_upload'))[0][0]).slice(UPLOAD_FOLDER.length);
     this.#uploaded.add(file);
     // The driver does not notice a broken upload.
-    const [[found]] = await this.#uploads.query(`SELECT count(*) FROM ${readFiles([file])}`);
-    if (Number(found) !== rowCount)
+    const [found] = await rowsIfReadable(this.#uploads.query(`SELECT count(*) FROM ${readFiles([file])}`));
+    if (Number(found?.[0]) !== rowCount)
       throw new TailraceError('DATABEND_UPLOAD_LOST', 'An upload did not reach Databend.');
     return file;
   }
@@ -83,13 +83,8 @@ export class DatabendWriter implements Writer {
   }
 
   async #hasColumn(file: string, column: string): Promise<boolean> {
-    try {
-      const columns = await this.run(`SELECT column_name FROM infer_schema(location => ${literal(file)})`);
-      return columns.some(([name]) => name === column);
-    } catch (error) {
-      if (error instanceof TailraceError && UNREADABLE_FILE.includes(error.code)) return false;
-      throw error;
-    }
+    const columns = this.run(`SELECT column_name FROM infer_schema(location => ${literal(file)})`);
+    return (await rowsIfReadable(columns)).some(([name]) => name === column);
   }
 
   /** The driver takes only a path. */
@@ -103,5 +98,14 @@ export class DatabendWriter implements Writer {
     } finally {
       await file.close();
     }
+  }
+}
+
+async function rowsIfReadable(fileQuery: Promise<unknown[][]>): Promise<unknown[][]> {
+  try {
+    return await fileQuery;
+  } catch (error) {
+    if (error instanceof TailraceError && UNREADABLE_FILE.includes(error.code)) return [];
+    throw error;
   }
 }
