@@ -1,8 +1,5 @@
-import { createHash } from 'node:crypto';
-import { hostname } from 'node:os';
-import { resolve } from 'node:path';
-import type { PipelineConfig, SinkConfig } from './config/config.ts';
-import { withoutFormat } from './config/urls.ts';
+import type { PipelineConfig } from './config/config.ts';
+import { pipelineKey } from './config/sink-place.ts';
 import type { Presence } from './model/presence.ts';
 import type { Sink, SinkOptions } from './model/sink.ts';
 import type { Source, SourceOptions } from './model/source.ts';
@@ -34,21 +31,4 @@ export async function loadPresence(config: PipelineConfig): Promise<Presence | u
 
 export async function fileHasWriter(path: string): Promise<boolean> {
   return (await import('./sinks/local-socket.ts')).hasWriter(path);
-}
-
-export function filePathOf({ sink }: SinkConfig): string | undefined {
-  const location = withoutFormat(sink);
-  return location === 'jsonl:-' ? undefined : /^(?:duckdb|jsonl):(.*)$/s.exec(location)?.[1];
-}
-
-/** Goes by where the sink is, so that it is known before any state has been saved there. */
-export function pipelineKey({ sink, name, plugged }: SinkConfig): string | undefined {
-  if (plugged) return plugged.key;
-  if (withoutFormat(sink) === 'jsonl:-') return undefined;
-  const path = filePathOf({ sink, name });
-  const place = path === undefined ? [new URL(sink).host, new URL(sink).pathname] : [hostname(), resolve(path)];
-  return createHash('sha256')
-    .update(JSON.stringify([name, ...place]))
-    .digest('hex')
-    .slice(0, 16);
 }

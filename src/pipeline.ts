@@ -1,5 +1,6 @@
-import { loadSink, loadSource, pipelineKey } from './adapters.ts';
+import { loadSink, loadSource } from './adapters.ts';
 import type { PipelineConfig, SinkConfig } from './config/config.ts';
+import { pipelineKey } from './config/sink-place.ts';
 import { savedLag } from './engine/lag.ts';
 import { preflight, sourceIdentity } from './engine/preflight.ts';
 import { run } from './engine/run.ts';

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileHasWriter, filePathOf, loadPresence } from './adapters.ts';
+import { fileHasWriter, loadPresence } from './adapters.ts';
 import type { PipelineConfig } from './config/config.ts';
+import { filePathOf } from './config/sink-place.ts';
 import { backoffMs, isTransient } from './engine/retry-policy.ts';
 import { CheckFailedError, isOvertaken, UsageError } from './model/errors.ts';
 import type { Presence } from './model/presence.ts';

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { filePathOf } from '../adapters.ts';
 import type { PipelineConfig } from '../config/config.ts';
+import { filePathOf } from '../config/sink-place.ts';
 import type { Observer, Progress } from '../model/progress.ts';
 
 export const STATES = ['standby', 'starting', 'retrying', 'blocked', 'copying', 'behind', 'streaming'] as const;

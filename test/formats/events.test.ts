@@ -1,7 +1,8 @@
 import avro from 'avsc';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { loadSink, pipelineKey } from '../../src/adapters.ts';
+import { loadSink } from '../../src/adapters.ts';
+import { pipelineKey } from '../../src/config/sink-place.ts';
 import { AvroOutput } from '../../src/formats/events/avro-values.ts';
 import { writeBigInt } from '../../src/formats/events/value-output.ts';
 import { parseSinkConfig } from '../../src/index.ts';
