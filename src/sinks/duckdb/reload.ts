@@ -6,7 +6,7 @@ import { literal } from './dialect.ts';
 
 /** No file's catalog has a dot in its name. */
 const STAND_IN = quote('tailrace.reloading');
-/** A query that has slipped in keeps the file attached. */
+/** A query that has just been ended may keep the file attached a little longer. */
 const QUERY_PATIENCE_MS = 60_000;
 const RETRY_MS = 50;
 

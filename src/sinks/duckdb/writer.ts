@@ -5,6 +5,7 @@ import type { Writer } from '../sql/warehouse.ts';
 import { connect, isOutOfMemory, withoutValues } from './database.ts';
 import { type HeldFile, whenFree } from './held-file.ts';
 import { INITIAL_MEMORY_MB, MemoryLimit } from './memory-limit.ts';
+import type { Queries } from './queries.ts';
 import { reload } from './reload.ts';
 import { Scratch } from './scratch.ts';
 
@@ -12,27 +13,22 @@ import { Scratch } from './scratch.ts';
 export class DuckdbWriter implements Writer {
   readonly #file: HeldFile;
   readonly #waiting: Waiting | undefined;
-  readonly #endQueries: () => Promise<void>;
+  readonly #queries: Queries;
   readonly #scratch: Scratch;
   readonly #memory = new MemoryLimit();
   #connection: DuckDBConnection | undefined;
   #limitMb = INITIAL_MEMORY_MB;
   #detached = false;
 
-  /** `endQueries` stops the queries that the pipeline is answering, which would keep the file from being reloaded. */
-  static async open(
-    file: HeldFile,
-    waiting: Waiting | undefined,
-    endQueries: () => Promise<void>,
-  ): Promise<DuckdbWriter> {
-    const writer = new DuckdbWriter(file, waiting, endQueries);
+  static async open(file: HeldFile, waiting: Waiting | undefined, queries: Queries): Promise<DuckdbWriter> {
+    const writer = new DuckdbWriter(file, waiting, queries);
     await writer.#connect();
     await writer.#scratch.open();
     return writer;
   }
 
-  private constructor(file: HeldFile, waiting: Waiting | undefined, endQueries: () => Promise<void>) {
-    this.#endQueries = endQueries;
+  private constructor(file: HeldFile, waiting: Waiting | undefined, queries: Queries) {
+    this.#queries = queries;
     this.#file = file;
     this.#waiting = waiting;
     this.#scratch = new Scratch(file.path);
@@ -99,9 +95,8 @@ export class DuckdbWriter implements Writer {
     await connection.run(`SET memory_limit = '${this.#limitMb}MB'`);
   }
 
-  async #reload(connection: DuckDBConnection): Promise<void> {
-    await this.#endQueries();
-    await reload(connection, this.#file.path);
+  #reload(connection: DuckDBConnection): Promise<void> {
+    return this.#queries.shutOutFor(() => reload(connection, this.#file.path));
   }
 
   async #execute(sql: string): Promise<DuckDBMaterializedResult> {
