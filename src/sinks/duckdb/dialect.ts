@@ -30,9 +30,13 @@ export function duckdbDialect(catalog: string, pipelineName: string): Dialect {
     epochMs: (instant) => `epoch_ms(${instant})`,
     sameOperator: 'IS NOT DISTINCT FROM',
     rowId: 'rowid',
-    // A path is a glob to DuckDB, and folders named like `a=b` would become columns.
-    readFiles: (files) =>
-      `read_parquet([${files.map((file) => literal(file.replace(/[*?[]/g, '[$&]'))).join(', ')}], hive_partitioning = false)`,
+    readFiles(files) {
+      // A path is a glob to DuckDB, and folders named like `a=b` would become columns.
+      const paths = files.map((file) => literal(file.replace(/[*?[]/g, '[$&]')));
+      const rows = `read_parquet([${paths.join(', ')}], hive_partitioning = false)`;
+      // A limit keeps the scan on one thread. Each further one would fill a row group of its own in memory.
+      return files.length > 1 ? `(FROM ${rows} LIMIT ${Number.MAX_SAFE_INTEGER})` : rows;
+    },
     // A window would hold whole rows in memory, where this holds keys.
     latestRows(rows, keyOf) {
       const later = keyOf('l');
@@ -44,7 +48,7 @@ export function duckdbDialect(catalog: string, pipelineName: string): Dialect {
       `DELETE FROM ${table} t USING ${rows} s WHERE ${sameKey}`,
       `INSERT INTO ${table} (${columns.join(', ')}) SELECT * EXCLUDE (gone) FROM ${rows} s WHERE NOT gone`,
     ],
-    rowsScannedPerChange: 8,
+    rowsScannedPerChange: 32,
     createSchema: (schema) => [`CREATE SCHEMA IF NOT EXISTS ${quote(schema)}`],
     createTable: ({ name, columns, comment }) => [
       `CREATE TABLE ${qualified({ quote }, name)} (${columns})`,

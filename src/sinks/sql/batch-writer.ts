@@ -6,7 +6,7 @@ import { WaitingMerge } from './waiting-merge.ts';
 import { qualified } from './warehouse.ts';
 
 /** How much may be staged for merges that wait. */
-const MAX_WAITING_BYTES = 256 * 1024 * 1024;
+const MAX_WAITING = { bytes: 256 * 1024 * 1024, batches: 10_000 };
 
 /** Lets the warehouse apply one batch while the next is read and staged, and puts off merges that later batches can share. */
 export class BatchWriter {
@@ -16,6 +16,7 @@ export class BatchWriter {
   /** By the target's qualified name. */
   readonly #waiting = new Map<string, WaitingMerge>();
   #waitingBytes = 0;
+  #waitingBatches = 0;
   #batchCount = 0;
   #applying: Promise<void> = Promise.resolve();
 
@@ -54,8 +55,9 @@ export class BatchWriter {
     this.#waiting.set(name, merge);
     merge.add(batch);
     this.#waitingBytes += batch.byteCount;
+    this.#waitingBatches++;
     if (!batch.canWait || (await merge.isDue())) await this.#merge(name);
-    if (this.#waitingBytes > MAX_WAITING_BYTES) await this.#mergeAll();
+    if (this.#waitingBytes > MAX_WAITING.bytes || this.#waitingBatches > MAX_WAITING.batches) await this.#mergeAll();
   }
 
   async #mergeAll(): Promise<void> {
@@ -67,6 +69,7 @@ export class BatchWriter {
     if (!merge) return;
     this.#waiting.delete(name);
     this.#waitingBytes -= merge.byteCount;
+    this.#waitingBatches -= merge.batchCount;
     await merge.apply(this.#modes);
   }
 }

@@ -1,6 +1,7 @@
 import type { Column } from '../../model/column.ts';
 import type { Target } from './layout.ts';
-import { type Dialect, qualified, type Writer } from './warehouse.ts';
+import type { WriterParts } from './parts.ts';
+import { qualified } from './warehouse.ts';
 
 /** The lowest and the highest value that some rows have in the first column of their key. */
 export type KeySpan = readonly [least: number, greatest: number];
@@ -19,16 +20,17 @@ export function keySpanOf({ type, words, absentCount }: Column, rows: Int32Array
   return Number.isSafeInteger(least) && Number.isSafeInteger(greatest) ? [least, greatest] : undefined;
 }
 
-/** A warehouse knows the span of each block, so this reads little. The log's word that a key is new is not enough. */
-export async function isVacant(
-  dialect: Dialect,
-  writer: Writer,
+/** How many rows of the target lie within the span, up to `most`. A warehouse knows each block's span, so this reads little. */
+export async function countWithin(
+  { dialect, writer }: WriterParts,
   { name, layout }: Target,
-  span: KeySpan,
-): Promise<boolean> {
+  span: KeySpan | undefined,
+  most: number,
+): Promise<number> {
+  const table = qualified(dialect, name);
   const key = dialect.quote(layout.columns[layout.key[0]].name);
-  const found = await writer.run(
-    `SELECT 1 FROM ${qualified(dialect, name)} WHERE ${key} BETWEEN ${span[0]} AND ${span[1]} LIMIT 1`,
-  );
-  return found.length === 0;
+  const rows = span
+    ? `(SELECT 1 AS one FROM ${table} WHERE ${key} BETWEEN ${span[0]} AND ${span[1]} LIMIT ${most}) r`
+    : table;
+  return Number((await writer.run(`SELECT count(*) FROM ${rows}`))[0][0]);
 }

@@ -34,8 +34,8 @@ export interface StagedBatch extends StagedChanges {
   readonly file: string;
   readonly rowCount: number;
   readonly byteCount: number;
-  /** Present if they are all inserts, which may all lie outside the keys that the target has. */
-  readonly newKeys: KeySpan | undefined;
+  readonly span: KeySpan | undefined;
+  readonly onlyInserts: boolean;
   /** Whether it holds whole rows that replace others by key, so that it can be merged together with later batches. */
   readonly canWait: boolean;
   /** The relation of several such batches for one target. */
@@ -120,12 +120,12 @@ export class Stager {
       index === 0 ? `f.${name} AS op` : `${this.#dialect.fromParquet(`f."${name}"`, column.type)} AS "${name}"`,
     );
     const isNew = (row: number): boolean => ops.words[row] === Op.insert || ops.words[row] === Op.read;
-    const seemsNew = history && !appending && rows.every(isNew);
     const file = await this.#writer.stage(parquet, rows.length, objectLabel(target.name));
     const relationOf = projection(this.#dialect, selected);
     return {
       relation: relationOf([file]),
-      newKeys: seemsNew ? keySpanOf(columns[target.layout.key[0]], rows) : undefined,
+      span: history && !appending ? keySpanOf(columns[target.layout.key[0]], rows) : undefined,
+      onlyInserts: rows.every(isNew),
       omitted,
       misfit,
       anyAdded: !rows.every(removes),

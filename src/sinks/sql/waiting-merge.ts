@@ -1,9 +1,8 @@
-import { isVacant, type KeySpan } from './key-span.ts';
+import { countWithin, type KeySpan } from './key-span.ts';
 import type { Target } from './layout.ts';
 import type { ModeWriter } from './modes.ts';
 import type { WriterParts } from './parts.ts';
 import type { StagedBatch, StagedChanges } from './staging.ts';
-import { qualified } from './warehouse.ts';
 
 /** Below this, most of the time would go into planning the statements. */
 const LEAST_BYTES = 1024 * 1024;
@@ -18,14 +17,17 @@ export class WaitingMerge {
   readonly #target: Target;
   readonly #batches: StagedBatch[] = [];
   #rowCount = 0;
-  #targetRows: number | undefined;
-  /** Present for as long as the rows may all be inserts of keys that the target lacks. */
-  #newKeys: KeySpan | undefined = [Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
-  #areKnownNew = false;
+  #span: KeySpan | undefined = [Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
+  /** How many rows of the target the merge would scan, if they have been counted since the last batch came. */
+  #scannedRows: number | undefined;
 
   constructor(parts: WriterParts, target: Target) {
     this.#parts = parts;
     this.#target = target;
+  }
+
+  get batchCount(): number {
+    return this.#batches.length;
   }
 
   /** A batch that cannot wait has to be the only one. */
@@ -33,19 +35,17 @@ export class WaitingMerge {
     this.#batches.push(batch);
     this.#rowCount += batch.rowCount;
     this.byteCount += batch.byteCount;
-    const [span, more] = [this.#newKeys, batch.newKeys];
-    this.#newKeys = span && more && [Math.min(span[0], more[0]), Math.max(span[1], more[1])];
-    this.#areKnownNew = false;
+    const [span, more] = [this.#span, batch.span];
+    this.#span = span && more && [Math.min(span[0], more[0]), Math.max(span[1], more[1])];
+    this.#scannedRows = undefined;
   }
 
   async isDue(): Promise<boolean> {
-    const { dialect, writer } = this.#parts;
     if (this.#batches.length >= MAX_BATCHES || this.#rowCount >= MAX_ROWS) return true;
     if (this.byteCount < LEAST_BYTES) return false;
-    if (await this.#areAllNew()) return true;
-    const count = `SELECT count(*) FROM ${qualified(dialect, this.#target.name)}`;
-    this.#targetRows ??= Number((await writer.run(count))[0][0]);
-    return this.#rowCount * dialect.rowsScannedPerChange >= this.#targetRows;
+    const affordable = this.#rowCount * this.#parts.dialect.rowsScannedPerChange;
+    this.#scannedRows = await countWithin(this.#parts, this.#target, this.#span, affordable + 1);
+    return this.#scannedRows <= affordable;
   }
 
   async apply(modes: ModeWriter): Promise<void> {
@@ -54,12 +54,11 @@ export class WaitingMerge {
     await this.#parts.writer.unstage(files);
   }
 
+  /** The log's word that a key is new is not enough. */
   async #areAllNew(): Promise<boolean> {
-    if (this.#newKeys && !this.#areKnownNew) {
-      this.#areKnownNew = await isVacant(this.#parts.dialect, this.#parts.writer, this.#target, this.#newKeys);
-      if (!this.#areKnownNew) this.#newKeys = undefined;
-    }
-    return this.#areKnownNew;
+    if (!this.#batches.every(({ onlyInserts }) => onlyInserts)) return false;
+    if (this.#span) this.#scannedRows ??= await countWithin(this.#parts, this.#target, this.#span, 1);
+    return this.#scannedRows === 0;
   }
 
   #lastOfEachKey(files: readonly string[]): StagedChanges {
@@ -83,9 +82,9 @@ export class WaitingMerge {
 /** Whether each batch only has keys above all that came before, as inserts with counted keys do. */
 function areApart(batches: readonly StagedBatch[]): boolean {
   let highest = Number.NEGATIVE_INFINITY;
-  for (const { newKeys } of batches) {
-    if (!newKeys || newKeys[0] <= highest) return false;
-    highest = newKeys[1];
+  for (const { span } of batches) {
+    if (!span || span[0] <= highest) return false;
+    highest = span[1];
   }
   return true;
 }

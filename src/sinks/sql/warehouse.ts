@@ -65,7 +65,7 @@ export interface Dialect extends TypeDialect {
   /** Those of `rows` whose `part` is the highest for their key. `keyOf` gives the key's values in a row with that alias. */
   latestRows(rows: string, keyOf: (alias: string) => string[]): string;
   merge(merge: Merge): string[];
-  /** A merge is worth its scan once the target has at most this many rows for each changed one. */
+  /** A merge is worth its scan once that covers at most this many rows for each changed one. */
   readonly rowsScannedPerChange: number;
   createSchema(schema: string): string[];
   createTable(table: TableDefinition): string[];
