@@ -55,7 +55,7 @@ export function toDuckdb(mode: Mode): Contender {
       return {
         command: await preparePipeline(job, `duckdb:${file}`, { mode }),
         check: () => withDuckdb(file, (ask) => checkTables(job, DUCKDB, schema, mode, ask)),
-        watch: (column) => watchTable(file, `SELECT max(${column}) FROM ${schema}.${job.tables[0].name}`),
+        watch: (column) => watchTable(file, `${schema}.${job.tables[0].name}`, column),
       };
     },
   };
@@ -109,14 +109,16 @@ function toLines(name: string, title: string, parameters: string, format: EventF
 }
 
 /** It asks the running pipeline, as `tailrace sql` does. Without the pipeline's socket it would open the file itself. */
-function watchTable(file: string, query: string): () => Promise<number> {
+function watchTable(file: string, table: string, column: string): () => Promise<number> {
   const sink = parseSinkConfig({ sink: `duckdb:${file}` });
+  let highest = 0;
   return async () => {
     await sleep(QUERY_PAUSE_MS);
     if (!existsSync(`${file}.sock`)) return 0;
-    let highest = 0;
+    // A scan of the whole table would take as long as the commit that it is to time.
+    const query = `SELECT max(${column}) FROM ${table} WHERE ${column} >= ${highest}`;
     await querySink(sink, query, async ({ rows }) => {
-      for await (const [value] of rows) highest = Number(value);
+      for await (const [value] of rows) highest = Number(value ?? highest);
     });
     return highest;
   };
