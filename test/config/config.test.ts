@@ -26,7 +26,7 @@ test('defaults', () => {
     commitIntervalMs: undefined,
     commitChanges: undefined,
     once: false,
-    copy: { connections: 2, chunkRows: 100_000, rowsPerSecond: undefined },
+    copy: { connections: 2, chunkRows: 250_000, rowsPerSecond: undefined },
     allowUnloggedCascades: false,
   });
 });
