@@ -13,7 +13,6 @@ const CHUNKS_IN_MEMORY = 2;
 
 interface Chunk {
   readonly schemas: readonly TableSchema[];
-  readonly runCount: number;
   readonly rows: Buffer | { readonly position: number; readonly length: number };
 }
 
@@ -57,7 +56,7 @@ export class Spool {
     runs.forEach(({ transaction, batch, start, end }, run) => {
       this.#count(transaction, run, countChanges(batch, start, end));
     });
-    this.#writes.push({ schemas: batches.map(({ schema }) => schema), runCount: runs.length, rows });
+    this.#writes.push({ schemas: batches.map(({ schema }) => schema), rows });
   }
 
   /** An async generator would take several promises for each change, and so most of a reader's time. */
@@ -88,7 +87,7 @@ export class Spool {
         batch = batches[runs[run * RUN_WORDS]];
         row = runs[run * RUN_WORDS + 1];
         end = runs[run * RUN_WORDS + 2];
-        if (++run === chunk.runCount) [write, run] = [write + 1, 0];
+        if (++run * RUN_WORDS === runs.length) [write, run] = [write + 1, 0];
       }
       const value = changeAt(batch, row);
       row += rowsOf(value);

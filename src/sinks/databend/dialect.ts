@@ -4,6 +4,7 @@ import { databendTypes } from './types.ts';
 
 /** The driver uploads into this folder of the user's stage, which other clients share, and never cleans up. */
 export const UPLOAD_FOLDER = '@~/client/load/';
+export const FILE_SCAN = `FROM ${UPLOAD_FOLDER} (FILE_FORMAT => 'parquet'`;
 
 const INTERNAL_COLUMNS: ReadonlySet<string> = new Set([
   ...['_row_id', '_snapshot_name', '_segment_name', '_block_name', '_base_row_id', '_base_block_ids', '_predicate'],
@@ -77,7 +78,7 @@ export function literal(text: string): string {
 }
 
 export function readFiles(files: readonly string[]): string {
-  return `(SELECT * FROM ${UPLOAD_FOLDER} (FILE_FORMAT => 'parquet', FILES => (${files.map(literal).join(', ')})))`;
+  return `(SELECT * ${FILE_SCAN}, FILES => (${files.map(literal).join(', ')})))`;
 }
 
 function definition({ name, columns, comment }: TableDefinition): string {

@@ -1,7 +1,7 @@
 import { TailraceError } from '../../model/errors.ts';
 import { openNamelessFile } from '../nameless-file.ts';
 import type { Writer } from '../sql/warehouse.ts';
-import { literal, readFiles, UPLOAD_FOLDER } from './dialect.ts';
+import { FILE_SCAN, literal, readFiles, UPLOAD_FOLDER } from './dialect.ts';
 import type { Session } from './session.ts';
 
 const UPLOAD_NAME = /^client\/load\/(\d+)$/;
@@ -26,8 +26,7 @@ export class DatabendWriter implements Writer {
   }
 
   async run(sql: string): Promise<unknown[][]> {
-    if (sql.split(`FROM ${UPLOAD_FOLDER} (FILE_FORMAT => 'parquet'`).length > 2)
-      throw new Error('A statement scans staged files twice.');
+    if (sql.split(FILE_SCAN).length > 2) throw new Error('A statement scans staged files twice.');
     if (/^(BEGIN|COMMIT|ROLLBACK)$/.test(sql)) this.#inTransaction = sql === 'BEGIN';
     const isChange = DML.test(sql) || (DDL.test(sql) && !HARMLESS_IF_LATE.test(sql));
     if (!isChange || this.#inTransaction || !this.#claim) return this.#session.query(sql);
